@@ -1,0 +1,50 @@
+"""Runs one phase of a join. The role `_join` puts them in order."""
+
+from __future__ import annotations
+
+from ..module_utils.calls import Json
+from ..module_utils.errors import JoinError
+from ..plugin_utils.controller import changing, reading
+from ..plugin_utils.controller.adapter import Action, TaskSession
+from ..plugin_utils.inputs import readers
+from ..plugin_utils.planning import report, standalone
+
+_PHASES = {
+    phase.__name__: phase
+    for phase in (
+        reading.enrol,
+        reading.observe,
+        reading.survey,
+        reading.probe,
+        reading.inspect,
+        reading.plan,
+        changing.prepare,
+        changing.finish,
+        changing.summarise,
+    )
+}
+
+
+class ActionModule(Action):
+    options = staticmethod(
+        readers.record(
+            {
+                "name": readers.one_of("select", "join", *_PHASES),
+                "role": lambda value, path: standalone.role(value, path) if value else None,
+            },
+            required=["name"],
+        )
+    )
+
+    def act(self, session: TaskSession, options: Json) -> Json:
+        try:
+            if options["name"] == "select":
+                session.require_lockstep()
+                return reading.select(session, options.get("role"))
+            if options["name"] == "join":
+                return changing.join(session, options["role"])
+            return _PHASES[options["name"]](session)
+        except JoinError as error:
+            # Only the phases that read let an error out.
+            session.store.clear()
+            return {"failed": True, "msg": report.stopped_text(error.problems)}

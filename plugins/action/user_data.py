@@ -1,0 +1,16 @@
+from __future__ import annotations
+
+from ..module_utils.calls import Json
+from ..plugin_utils.controller import steps
+from ..plugin_utils.controller.adapter import Action, TaskSession
+from ..plugin_utils.inputs import readers
+from ..plugin_utils.model import Role
+from ..plugin_utils.planning import standalone
+
+
+class ActionModule(Action):
+    options = staticmethod(readers.record({"name": readers.line, "role": standalone.role, "settings": readers.mapping}))
+
+    def act(self, session: TaskSession, options: Json) -> Json:
+        name, role = options.get("name", session.host), options.get("role", Role.WORKER)
+        return steps.user_data(session, name, role, options.get("settings", {}))

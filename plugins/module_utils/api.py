@@ -1,0 +1,113 @@
+"""The Kubernetes API, spoken to through one `kubectl proxy` on a private socket.
+
+kubectl knows every kind of kubeconfig, and a proxy pays its start-up once for any number of requests.
+"""
+
+from __future__ import annotations
+
+import http.client
+import json
+import socket
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode
+
+from .calls import Json
+from .errors import JoinError, refuse
+
+_TIMEOUT = 20
+_PAGE_SIZE = 500
+_ATTEMPTS = 4
+_PASSING_STATUSES = (429, 500, 502, 503, 504)
+# The proxy holds admin rights, so it ends when our end of the pipe closes, even if we are killed.
+_WHILE_WE_LIVE = 'exec 3<&0; "$@" & proxy=$!; { read -r _ <&3; kill $proxy; } >/dev/null 2>&1 & wait $proxy'
+_UNREACHABLE_FIX = "check that the API server named in the kubeconfig is up and reachable"
+
+
+class _UnixConnection(http.client.HTTPConnection):
+    def __init__(self, path: Path) -> None:
+        super().__init__("localhost")
+        self._path = path
+
+    def connect(self) -> None:
+        self.sock = socket.socket(socket.AF_UNIX)
+        self.sock.settimeout(_TIMEOUT)
+        self.sock.connect(str(self._path))
+
+
+class Api:
+    def __init__(self, folder: Path) -> None:
+        self._connection = _UnixConnection(folder / "socket")
+        self._log = folder / "log"
+
+    def get(self, path: str) -> Json | None:
+        return self.send("GET", path, tolerate=(404,))
+
+    def pages(self, path: str, accept: str = "application/json", **query: str) -> Iterator[Json]:
+        more = ""
+        while True:
+            parameters = urlencode({**query, "limit": _PAGE_SIZE, "continue": more})
+            page = self.send("GET", f"{path}?{parameters}", accept=accept) or {}
+            yield page
+            more = page["metadata"].get("continue")
+            if not more:
+                return
+
+    def items(self, path: str, **query: str) -> list[Json]:
+        return [item for page in self.pages(path, **query) for item in page["items"] or ()]
+
+    def send(
+        self, method: str, path: str, body: Any = None, tolerate: tuple[int, ...] = (), accept: str = "application/json"
+    ) -> Json | None:
+        """One request. A status in `tolerate` gives None."""
+        content_type = "application/merge-patch+json" if method == "PATCH" else "application/json"
+        headers = {"Accept": accept, "Content-Type": content_type}
+        for attempt in range(1, _ATTEMPTS + 1):
+            try:
+                self._connection.request(method, path, None if body is None else json.dumps(body), headers)
+                response = self._connection.getresponse()
+                data = response.read()
+            except (OSError, http.client.HTTPException) as error:
+                self._connection.close()
+                raise refuse(f"the API server did not answer ({error})", _UNREACHABLE_FIX) from None
+            if response.status not in _PASSING_STATUSES or attempt == _ATTEMPTS:
+                break
+            pause = response.getheader("Retry-After", "")
+            time.sleep(min(int(pause), 5) if pause.isdigit() else 0.3 * attempt)
+        if response.status in tolerate:
+            return None
+        try:
+            reply: Json = json.loads(data)
+        except ValueError:
+            raise self.failure() from None
+        if response.status >= 300:
+            raise refuse(
+                f"the API server refused {method} {path.partition('?')[0]}: {reply.get('message', response.status)}",
+                "use a kubeconfig with cluster-admin rights" if response.status in (401, 403) else "run again",
+            )
+        return reply
+
+    def failure(self) -> JoinError:
+        last_words = self._log.read_text(errors="replace").strip().rpartition("\n")[2].rpartition("] ")[2]
+        return refuse(f"kubectl could not reach the API server: {last_words}", _UNREACHABLE_FIX)
+
+
+@contextmanager
+def connect(kubectl: list[str]) -> Iterator[Api]:
+    with tempfile.TemporaryDirectory(prefix="kubejoin-") as name:
+        folder = Path(name)
+        command = ["sh", "-c", _WHILE_WE_LIVE, "sh", *kubectl, "proxy", "--unix-socket", str(folder / "socket")]
+        with (
+            (folder / "log").open("wb") as log,
+            subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log) as proxy,
+        ):
+            api = Api(folder)
+            # kubectl prints one line once it listens.
+            if not (proxy.stdout and proxy.stdout.readline()):
+                raise api.failure()
+            yield api

@@ -1,0 +1,126 @@
+"""Carrying out a join on the host itself: write the files, run the script, leave no secret behind."""
+
+from __future__ import annotations
+
+import base64
+import fcntl
+import grp
+import json
+import os
+import pwd
+import shutil
+import signal
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+from . import programs
+from .calls import Json
+from .errors import refuse
+from .identity import prove, read_text
+from .layout import BOOT_SCRIPT, BOOT_UNIT, HOME, LOCK, LOG, RECORD, SCRIPT, STAGE
+
+_LOG_LINES = 15
+
+
+def apply(boot_files: list[Json], files: list[Json], seconds: int, await_ready: Json | None) -> Json:
+    os.makedirs(HOME, 0o700, exist_ok=True)
+    with open(LOCK, "w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise refuse("another join is running on this host", "wait for it to end, then run again") from None
+        shutil.rmtree(STAGE, ignore_errors=True)
+        Path(LOG).unlink(missing_ok=True)
+        try:
+            if boot_files:
+                _write_all(boot_files)
+                for command in (["bash", BOOT_SCRIPT], ["systemctl", "enable", BOOT_UNIT]):
+                    _run(command, seconds, None, "boot_commands")
+            _write_all(files)
+            _run(["bash", SCRIPT], seconds, lock.fileno())
+        finally:
+            shutil.rmtree(STAGE, ignore_errors=True)
+    if await_ready:
+        _await_ready(**await_ready)
+    return {}
+
+
+def _write_all(files: list[Json]) -> None:
+    # Owners first, so that a wrong one changes nothing.
+    owners = [_owner_ids(file["path"], file["owner"]) for file in files]
+    for file, owner in zip(files, owners):
+        path, content = Path(os.path.realpath(file["path"])), base64.b64decode(file["content"])
+        if file["append"] and path.exists():
+            present = path.read_bytes()
+            content = present if content in present else present + content
+        _replace(path, content, file["mode"], owner)
+
+
+def _owner_ids(path: str, owner: str) -> tuple[int, int]:
+    user, _, group = owner.partition(":")
+    try:
+        return pwd.getpwnam(user).pw_uid, grp.getgrnam(group or "root").gr_gid
+    except KeyError:
+        raise refuse(f"the owner {owner} of {path} does not exist", "create it first", "kubejoin_files") from None
+
+
+def _replace(path: Path, content: bytes, mode: int, owner: tuple[int, int]) -> None:
+    os.umask(0o022)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if path.exists():
+        # In place: that keeps its SELinux label, and works where the file is a mount point, as /etc/hosts can be.
+        with path.open("r+b") as existing:
+            os.fchown(existing.fileno(), *owner)
+            os.fchmod(existing.fileno(), mode)
+            existing.write(content)
+            existing.truncate()
+        return
+    with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".kubejoin-") as new:
+        new.write(content)
+        new.flush()
+        os.fchown(new.fileno(), *owner)
+        os.fchmod(new.fileno(), mode)
+        os.link(new.name, path)
+
+
+def _run(command: list[str], seconds: int, lock: int | None, step: str = "") -> None:
+    environment = {**os.environ, "PATH": programs.search_path(), "KUBEJOIN_LOCK_HELD": str(lock)}
+    with open(os.open(LOG, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "wb") as log:
+        # In a session of its own, so that a dropped connection does not cut a join in half.
+        script = subprocess.Popen(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            env=environment,
+            cwd="/",
+            start_new_session=True,
+            pass_fds=[lock] if lock else [],
+        )
+    try:
+        outcome = f"failed with status {script.wait(seconds)}"
+    except subprocess.TimeoutExpired:
+        os.killpg(script.pid, signal.SIGKILL)
+        script.wait()
+        outcome = f"did not end within {seconds} s"
+    if script.returncode:
+        step = step or json.loads(read_text(RECORD) or "{}").get("step", "start")
+        last_words = read_text(LOG).rpartition(f"kubejoin: step: {step}\n")[2].strip().splitlines()[-_LOG_LINES:]
+        raise refuse(
+            "\n  ".join([f"the step '{step}' {outcome}", *last_words]),
+            f"mend the cause and run again; the whole output is in {LOG} on the host",
+        )
+
+
+def _await_ready(layout: Json, ca_cert: str, servers: list[list[str | int]], seconds: int) -> None:
+    deadline = time.monotonic() + seconds
+    while True:
+        node = prove(layout, ca_cert, servers)["node"]
+        if node and node["ready"]:
+            return
+        if time.monotonic() > deadline:
+            why = node["not_ready_because"] if node else "the API server does not answer"
+            raise refuse(f"the Node joined but is not Ready: {why}", "check the cluster's network plugin")
+        time.sleep(0.5)

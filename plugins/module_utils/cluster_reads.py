@@ -1,0 +1,84 @@
+"""Reading the cluster. What the answers mean is decided on the controller."""
+
+from __future__ import annotations
+
+import base64
+from pathlib import Path
+from urllib.parse import quote
+
+from . import programs
+from .api import Api, connect
+from .calls import Json
+from .cluster_access import NotAControlPlane, locate, reach
+from .nodes import CONTROL_PLANE_LABEL, HOST_LABEL, summarise
+
+NODES = "/api/v1/nodes"
+SYSTEM_SECRETS = "/api/v1/namespaces/kube-system/secrets"
+_NAMES_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
+_TABLE = "application/json;as=Table;g=meta.k8s.io;v=v1"
+_MANY = 50
+_CA_OF_CONTEXT = "jsonpath={.clusters[0].cluster.certificate-authority-data}"
+
+
+def observe(ways: list[Json], paths: list[str], names: list[str], host_ids: list[str]) -> Json:
+    """Everything a plan needs that is no secret. `way` is None on a host that is no control plane."""
+    try:
+        way, kubectl = locate(ways)
+    except NotAControlPlane:
+        return {"way": None}
+    with connect(kubectl) as api:
+        version = (api.send("GET", "/version") or {})["gitVersion"]
+        control_planes = [summarise(node) for node in api.items(NODES, labelSelector=CONTROL_PLANE_LABEL)]
+        return {
+            "way": way,
+            "version": version,
+            "objects": {path: api.get(path) for path in paths},
+            "control_planes": control_planes,
+            "has_ready_node": any(node["ready"] for node in control_planes) or _has_ready_node(api),
+            "nodes": find_nodes(api, names, host_ids),
+            "tokens": [secret["metadata"] for secret in _our_secrets(api, _NAMES_ONLY)],
+        }
+
+
+def trusted_ca(ways: list[Json]) -> Json:
+    """The CA in a control plane's own kubeconfig. It needs no working API server."""
+    try:
+        _, kubectl = locate(ways)
+    except NotAControlPlane:
+        return {"ca_cert": ""}
+    encoded = programs.output([*kubectl, "config", "view", "--raw", "--flatten", "--minify", "-o", _CA_OF_CONTEXT])
+    return {"ca_cert": base64.b64decode(encoded or "").decode(errors="replace")}
+
+
+def inspect(way: Json, names: list[str], paths: list[str], files: list[str], tokens: bool) -> Json:
+    """A closer look, for the hosts that turned out to need joining. The answer holds secrets."""
+    with reach(way) as api:
+        return {
+            "nodes": find_nodes(api, names, []),
+            "objects": {path: api.get(path) for path in paths},
+            "files": {name: Path(name).read_text() for name in files if Path(name).is_file()},
+            "tokens": {s["metadata"]["name"]: s.get("data", {}) for s in (_our_secrets(api) if tokens else ())},
+        }
+
+
+def find_nodes(api: Api, names: list[str], host_ids: list[str]) -> list[Json]:
+    """The Nodes with these names or host labels, at a cost that follows their number and not the cluster's."""
+    wanted, wanted_ids = set(names), set(host_ids)
+    if len(wanted) > _MANY or len(wanted_ids) > _MANY:
+        listed = [item["metadata"] for item in api.items(NODES, accept=_NAMES_ONLY)]
+        wanted = {m["name"] for m in listed if m["name"] in wanted or m.get("labels", {}).get(HOST_LABEL) in wanted_ids}
+        found = []
+    else:
+        found = api.items(NODES, labelSelector=f"{HOST_LABEL} in ({','.join(host_ids)})") if host_ids else []
+    missing = sorted(wanted - {node["metadata"]["name"] for node in found})
+    found.extend(filter(None, (api.get(f"{NODES}/{quote(name, safe='')}") for name in missing)))
+    return [summarise(node) for node in found]
+
+
+def _our_secrets(api: Api, accept: str = "application/json") -> list[Json]:
+    return api.items(SYSTEM_SECRETS, accept=accept, labelSelector=HOST_LABEL)
+
+
+def _has_ready_node(api: Api) -> bool:
+    rows = (row for page in api.pages(NODES, _TABLE, includeObject="None") for row in page["rows"] or ())
+    return any("Ready" in row["cells"][1].split(",") for row in rows)

@@ -1,0 +1,68 @@
+"""Requests from a node straight to an API server, trusting only the intended cluster's CA."""
+
+from __future__ import annotations
+
+import http.client
+import json
+import socket
+import ssl
+from urllib.parse import quote
+
+from .calls import Json
+from .nodes import summarise
+
+TIMEOUT = 4
+_PARTIAL_CHAIN = 0x80000  # ssl.VERIFY_X509_PARTIAL_CHAIN, from Python 3.10: a cluster's CA may be an intermediate
+_NAME_MISMATCHES = (62, 64)  # OpenSSL's codes for a wrong host name and a wrong IP address
+_NOT_VALID_NOW = (9, 10)
+
+
+def trusting(ca_cert: str, client_pair: str | None = None) -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.verify_flags |= _PARTIAL_CHAIN
+    context.load_verify_locations(cadata=ca_cert)
+    if client_pair:
+        context.load_cert_chain(client_pair)
+    return context
+
+
+def handshake(context: ssl.SSLContext, host: str, port: int) -> Json:
+    """`fault` is empty where the server answers and proves that name. `source` is our address on the way there."""
+    try:
+        with (
+            socket.create_connection((host, port), TIMEOUT) as plain,
+            context.wrap_socket(plain, False, True, True, host) as tls,
+        ):
+            return {"fault": "", "source": tls.getsockname()[0]}
+    except ssl.SSLCertVerificationError as error:
+        code = error.verify_code
+        fault = "name" if code in _NAME_MISMATCHES else "time" if code in _NOT_VALID_NOW else "ca"
+    except socket.gaierror:
+        fault = "dns"
+    except ConnectionRefusedError:
+        fault = "refused"
+    except socket.timeout:
+        fault = "timeout"
+    except (ssl.SSLError, ConnectionResetError):
+        fault = "closed"
+    except OSError:
+        fault = "route"
+    return {"fault": fault, "source": ""}
+
+
+def get_node(context: ssl.SSLContext, servers: list[list[str | int]], name: str, token: str = "") -> Json:
+    """Ask each server in turn for one Node. `status` is 0 where none answered."""
+    headers = {"Authorization": f"Bearer {token}"} if token else {}
+    for host, port in servers:
+        connection = http.client.HTTPSConnection(str(host), int(port), timeout=TIMEOUT, context=context)
+        try:
+            connection.request("GET", f"/api/v1/nodes/{quote(name, safe='')}", headers=headers)
+            response = connection.getresponse()
+            if response.status < 429:
+                node = summarise(json.load(response)) if response.status == 200 else None
+                return {"status": response.status, "node": node}
+        except (OSError, ValueError, http.client.HTTPException):
+            continue
+        finally:
+            connection.close()
+    return {"status": 0, "node": None}

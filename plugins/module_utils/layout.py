@@ -1,0 +1,14 @@
+"""Where a join keeps its own files on a node."""
+
+HOME = "/var/lib/kubejoin"
+# What one join needs, secrets included. Removed when the join succeeds.
+STAGE = f"{HOME}/stage"
+SCRIPT = f"{STAGE}/join.sh"
+BOOT_SCRIPT = f"{HOME}/boot.sh"
+BOOT_UNIT = "kubejoin-boot.service"
+RECORD = f"{HOME}/record.json"
+# There from just before the distribution first changes the host until the join succeeds: the proof that
+# what lies half done here is ours. It is in the kubelet's folder so that any reset of the host voids it.
+CLAIM = "/var/lib/kubelet/kubejoin-claim"
+LOCK = f"{HOME}/lock"
+LOG = f"{HOME}/join.log"

@@ -1,0 +1,74 @@
+"""One read-only look at a host: who it is, what it has, and what it can reach."""
+
+from __future__ import annotations
+
+import json
+import os
+import socket
+from concurrent.futures import ThreadPoolExecutor
+
+from . import direct, programs
+from .calls import Json
+from .errors import refuse
+from .identity import prove, read_text
+
+
+def probe(
+    layout: Json, claim: str, ca_cert: str, servers: list[list[str | int]], peer: str, name: str, token: str
+) -> Json:
+    if os.geteuid() != 0:
+        raise refuse("the task does not run as root", "connect as root, or as a user who may sudo")
+    facts: Json = {
+        "hostname": socket.gethostname(),
+        "identity": prove(layout, ca_cert, servers),
+        "claim": read_text(claim).strip(),
+    }
+    if facts["identity"]["status"] == 200 and not facts["claim"]:
+        return facts
+
+    context = direct.trusting(ca_cert)
+    with ThreadPoolExecutor() as pool:
+        handshakes = [pool.submit(direct.handshake, context, str(host), int(port)) for host, port in servers]
+        versions = {program: pool.submit(programs.output, command) for program, command in layout["versions"].items()}
+        facts.update(
+            addresses=_addresses(),
+            route_source=_route_source(peer),
+            runtimes=[path for path in layout["runtimes"] if _listens(path)],
+            leftovers=[path for path in layout["leftovers"] if os.path.lexists(path)],
+            missing_programs=[program for program in layout["programs"] if not programs.find(program)],
+            reach=[handshake.result() for handshake in handshakes],
+            versions={program: version.result() for program, version in versions.items()},
+        )
+    if token:
+        # A join token may read Nodes, so one request tests the token and the name.
+        answering = [server for server, reach in zip(servers, facts["reach"]) if not reach["fault"]]
+        facts["token_check"] = direct.get_node(context, answering, name or facts["hostname"].lower(), token)
+    return facts
+
+
+def _addresses() -> list[Json]:
+    links = json.loads(programs.output(["ip", "-json", "address", "show"]) or "[]")
+    return [
+        {"interface": link["ifname"], "address": entry["local"]}
+        for link in links
+        for entry in link.get("addr_info", ())
+        if entry.get("scope") == "global"
+    ]
+
+
+def _route_source(peer: str) -> str:
+    if not peer:
+        return ""
+    # Connecting a datagram socket picks the route and sends nothing.
+    try:
+        with socket.socket(socket.AF_INET6 if ":" in peer else socket.AF_INET, socket.SOCK_DGRAM) as route:
+            route.connect((peer, 9))
+            return str(route.getsockname()[0])
+    except OSError:
+        return ""
+
+
+def _listens(path: str) -> bool:
+    with socket.socket(socket.AF_UNIX) as client:
+        client.settimeout(direct.TIMEOUT)
+        return client.connect_ex(path) == 0

@@ -1,0 +1,32 @@
+"""Finding and running a host's programs."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import subprocess
+
+# sudo's secure_path often lacks the folders where Kubernetes binaries are put by hand.
+_USUAL_FOLDERS = ("/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin", "/opt/bin")
+
+
+def search_path() -> str:
+    return os.pathsep.join([*os.get_exec_path(), *_USUAL_FOLDERS])
+
+
+def find(program: str) -> str | None:
+    return shutil.which(program, path=search_path())
+
+
+def output(command: list[str], timeout: float = 20) -> str | None:
+    """What a command prints, or None where it is missing, fails or hangs."""
+    program = find(command[0])
+    if program is None:
+        return None
+    try:
+        done = subprocess.run(
+            [program, *command[1:]], stdin=subprocess.DEVNULL, capture_output=True, timeout=timeout, check=True
+        )
+    except (subprocess.SubprocessError, OSError):
+        return None
+    return done.stdout.decode(errors="replace").strip()

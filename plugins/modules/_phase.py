@@ -1,0 +1,20 @@
+#!/usr/bin/python
+# SPDX-License-Identifier: Apache-2.0
+
+DOCUMENTATION = r"""
+module: _phase
+short_description: Private. One phase of a join
+description:
+  - Used by this collection's own roles. It may change in any release.
+author: The kubejoin.nodes maintainers (!UNKNOWN)
+options:
+  name:
+    description: The phase.
+    type: str
+    required: true
+  role:
+    description: The role of the hosts that the phase is about.
+    type: str
+"""
+
+EXAMPLES = "# Not for use in playbooks."

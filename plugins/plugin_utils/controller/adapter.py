@@ -1,0 +1,275 @@
+"""The one place in the core that knows Ansible."""
+
+from __future__ import annotations
+
+import datetime
+import os
+from abc import abstractmethod
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from ansible import constants
+from ansible.errors import AnsibleConnectionFailure, AnsibleError, AnsibleFilterError
+from ansible.parsing.dataloader import DataLoader
+from ansible.plugins.action import ActionBase
+from ansible.utils.display import Display
+from ansible.utils.unsafe_proxy import wrap_var
+
+from ...module_utils import calls
+from ...module_utils.calls import Json
+from ...module_utils.errors import JoinError, Problem, collecting, raise_all, refuse, scrub
+from ..inputs import documents, readers
+from ..inputs.variables import PREFIX
+from .store import Store
+
+_LOCKSTEP_STRATEGIES = ("linear", "debug", "mitogen_linear")
+_TEMPLATE_STARTS = ("{{", "{%", "{#")
+
+
+def plain(value: Any) -> Any:
+    """Exact built-in types, in place of Ansible's tagged, lazy and vaulted ones."""
+    budget = documents.MAX_VALUES
+
+    def convert(item: Any, depth: int) -> Any:
+        nonlocal budget
+        budget -= 1
+        if depth > documents.MAX_DEPTH:
+            raise documents.too_deep()
+        if budget < 0:
+            raise documents.too_many_values()
+        if item is None or isinstance(item, bool):
+            return item
+        if isinstance(item, int | float):
+            return int(item) if isinstance(item, int) else float(item)
+        if isinstance(item, datetime.date):
+            return item.isoformat()
+        if isinstance(item, Mapping):
+            return {convert(key, depth + 1): convert(item[key], depth + 1) for key in item}
+        if isinstance(item, list | tuple | Iterator):
+            return [convert(entry, depth + 1) for entry in item]
+        return documents.decode(item) if isinstance(item, bytes) else "".join([str(item), ""])
+
+    return convert(value, 0)
+
+
+def _has_template(value: Any) -> bool:
+    if isinstance(value, dict):
+        return any(map(_has_template, (*value, *value.values())))
+    if isinstance(value, list):
+        return any(map(_has_template, value))
+    return isinstance(value, str) and any(start in value for start in _TEMPLATE_STARTS)
+
+
+def run_store() -> Store:
+    return Store(Path(constants.DEFAULT_LOCAL_TMP))
+
+
+class InputFiles:
+    """Relative paths resolve as they do for `copy`, then beside the inventory, then in the current directory."""
+
+    def __init__(self, loader: DataLoader, variables: Mapping[str, Any]) -> None:
+        self._loader = loader
+        searched = [*(variables.get("ansible_search_path") or ()), loader.get_basedir()]
+        sources = variables.get("ansible_inventory_sources") or ()
+        self._folders = [
+            *(os.path.join(folder, below) for folder in searched for below in ("files", "")),
+            *(source if os.path.isdir(source) else os.path.dirname(source) for source in sources),
+            os.getcwd(),
+        ]
+        self._contents: dict[str, bytes] = {}
+
+    def find(self, name: str) -> str:
+        for folder in self._folders:
+            path = os.path.join(folder, os.path.expanduser(name))
+            if os.path.isfile(path):
+                return "".join([os.path.abspath(path), ""])
+        raise refuse(f"there is no file {name}", "give an absolute path, or one relative to the inventory")
+
+    def read(self, name: str) -> bytes:
+        if name not in self._contents:
+            path = self.find(name)
+            if os.path.getsize(path) > documents.MAX_BYTES:
+                raise documents.too_large()
+            try:
+                decrypted = self._loader.get_real_file(path)
+                self._contents[name] = Path(decrypted).read_bytes()
+                self._loader.cleanup_tmp_file(decrypted)
+            except (AnsibleError, OSError):
+                raise refuse(
+                    f"cannot read {name}", "check its permissions; a vaulted file needs its password"
+                ) from None
+        return self._contents[name]
+
+
+@contextmanager
+def filter_errors(name: str) -> Iterator[None]:
+    try:
+        yield
+    except JoinError as error:
+        failure = AnsibleFilterError(f"{name}: {error}".replace(PREFIX, ""))
+    else:
+        return
+    # Raised out here, so that Ansible has no chain of causes to print.
+    raise failure
+
+
+def never_templated(value: Any) -> Any:
+    return wrap_var(value)
+
+
+def filter_files(context: Mapping[str, Any]) -> InputFiles:
+    names = ("ansible_search_path", "ansible_inventory_sources")
+    return InputFiles(DataLoader(), {name: plain(context.get(name)) for name in names})
+
+
+class TaskSession:
+    """The phases' view of one task."""
+
+    def __init__(self, action: ActionBase, task_vars: dict[str, Any]) -> None:
+        self._action, self._task, self._task_vars = action, action._task, task_vars
+        self._literals: dict[int, tuple[Any, Any, bool]] = {}
+        self.host: str = plain(task_vars["inventory_hostname"])
+        self.delegate: str = plain(self._task.delegate_to or self.host)
+        self.check_mode = bool(self._task.check_mode)
+        self.forks = int(task_vars.get("ansible_forks") or constants.DEFAULT_FORKS)
+        self.store = run_store()
+        # Handed back with the result, or Ansible would look for the host's Python again in every task.
+        self.discovered: Json = {}
+
+    @cached_property
+    def batch(self) -> Sequence[str]:
+        return [plain(name) for name in self._task_vars["ansible_play_batch"]]
+
+    @cached_property
+    def groups(self) -> Mapping[str, Sequence[str]]:
+        return _Groups(self._task_vars["groups"])
+
+    @cached_property
+    def _files(self) -> InputFiles:
+        return InputFiles(self._action._loader, self._task_vars)
+
+    def find_file(self, name: str) -> str:
+        return self._files.find(name)
+
+    def read_file(self, name: str) -> bytes:
+        return self._files.read(name)
+
+    def variables(self, host: str, only: Collection[str] | None = None) -> tuple[dict[str, Any], str]:
+        scope = self._task_vars if host == self.host else self._scope_of(host)
+        names = [name for name in scope if name.startswith(PREFIX)]
+        values: dict[str, Any] = {}
+        problems: list[Problem] = []
+        for name in names if only is None else [name for name in names if name[len(PREFIX) :] in only]:
+            with collecting(problems):
+                values[plain(name)[len(PREFIX) :]] = self._value(name, scope)
+        raise_all(problems)
+        address = host
+        with collecting(problems):
+            address = str(self._value("ansible_host", scope)) if "ansible_host" in scope else host
+        return values, address
+
+    def _scope_of(self, host: str) -> dict[str, Any]:
+        # Unlike hostvars, this has the play's and the role's variables too, in Ansible's own precedence.
+        manager = self._task.get_variable_manager()
+        target = manager._inventory.get_host(host)
+        scope = manager.get_vars(
+            play=self._task.get_play(), host=target, task=self._task, _hosts=[host], _hosts_all=[host]
+        )
+        # Built anew for every host, these lists would make the run quadratic.
+        lists = ("ansible_play_hosts_all", "ansible_play_hosts", "ansible_play_batch", "ansible_search_path")
+        return {**scope, **{name: self._task_vars[name] for name in lists if name in self._task_vars}}
+
+    def _value(self, name: str, scope: dict[str, Any]) -> Any:
+        raw = scope[name]
+        try:
+            # Hosts of one group share the very same object, so it is converted once.
+            if id(raw) not in self._literals:
+                literal = plain(raw)
+                self._literals[id(raw)] = (raw, literal, _has_template(literal))
+            _, literal, has_template = self._literals[id(raw)]
+            if not has_template:
+                return literal
+            return plain(self._action._templar.copy_with_new_env(available_variables=scope).template(raw))
+        except JoinError as error:
+            raise refuse(error.problems[0].cause, error.problems[0].fix, name) from None
+        except AnsibleError as error:
+            # Ansible may quote the whole text, which may be secret.
+            reason = str(error.message).partition(". String: ")[0].rpartition(": ")[2][:200]
+            fix = "correct the template; if the text is for the node, tag that string !unsafe or put it in a file"
+            raise refuse(f"Ansible cannot work out its value ({reason})", fix, name) from None
+
+    def run_module(self, module: str, call: str, arguments: Json) -> Json:
+        try:
+            result = self._action._execute_module(
+                module_name=f"kubejoin.nodes.{module}",
+                module_args={"request": calls.encode_request(call, arguments)},
+                task_vars=self._task_vars,
+            )
+        except AnsibleConnectionFailure as error:
+            reason = str(error.message).strip().splitlines()[-1].rpartition("via ssh: ")[2]
+            raise refuse(f"unreachable: {reason}", "bring it up, or leave it out with --limit") from None
+        except AnsibleError as error:
+            raise refuse(f"cannot run as root: {error.message}", "check the SSH user and its sudo rights") from None
+        self.discovered.update(result.get("ansible_facts") or {})
+        if "answer" not in result:
+            reason = str(result.get("module_stderr") or result.get("msg")).strip()[-300:]
+            raise refuse(f"the module did not run: {reason}", "check sudo, and that the host has Python 3.9 or later")
+        return calls.decode_answer(plain(result["answer"]))
+
+    def require_no_log(self) -> None:
+        if not self._task.no_log:
+            raise refuse("without no_log, Ansible prints this task's secrets at -vvv", "add `no_log: true` to the task")
+
+    def require_lockstep(self) -> None:
+        strategy = plain(self._task.get_play().strategy)
+        if strategy.rpartition(".")[2] not in _LOCKSTEP_STRATEGIES:
+            raise refuse(
+                f"under the strategy {strategy}, control planes would join all at once", "set `strategy: linear`"
+            )
+
+    def show(self, text: str) -> None:
+        # Anything printed beside a JSON callback would spoil its output, and the result has the same facts.
+        if "json" not in constants.DEFAULT_STDOUT_CALLBACK:
+            Display().display(f"\n{scrub(text)}\n" if "\n" in text else scrub(text))
+
+
+class _Groups(Mapping[str, Sequence[str]]):
+    """Converts a group only when it is asked for."""
+
+    def __init__(self, groups: Mapping[str, Sequence[str]]) -> None:
+        self._groups = groups
+
+    def __getitem__(self, name: str) -> Sequence[str]:
+        return [plain(host) for host in self._groups[name]]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._groups)
+
+    def __len__(self) -> int:
+        return len(self._groups)
+
+
+class Action(ActionBase):
+    """An action that checks its options, runs `act`, and turns a JoinError into a failed result."""
+
+    _supports_check_mode = True
+    options: Callable[[Any, str], dict[str, Any]] = staticmethod(readers.record({}))
+
+    @abstractmethod
+    def act(self, session: TaskSession, options: Json) -> Json: ...
+
+    def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> Json:
+        result: Json = super().run(tmp, task_vars)
+        session = TaskSession(self, task_vars or {})
+        try:
+            result.update(self.act(session, self.options(plain(self._task.args), "")))
+        except JoinError as error:
+            result.update(failed=True, msg=str(error))
+        finally:
+            self._remove_tmp_path(self._connection._shell.tmpdir)
+        if session.discovered:
+            result["ansible_facts"] = session.discovered
+        return {"changed": False, **result}

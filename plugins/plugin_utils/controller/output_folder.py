@@ -1,0 +1,84 @@
+"""The output folder: each first-boot host's files, and the ledger."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+
+from ...module_utils.errors import refuse
+from ..pki import Authority
+from ..planning.plan import Ledger
+
+FORMAT = 1
+LEDGER = ".kubejoin.json"
+_SETTING = "kubejoin_output_dir"
+_UNFINISHED = ".kubejoin-new-"
+
+
+def differs(path: Path, content: bytes) -> bool:
+    try:
+        return path.read_bytes() != content or bool(path.stat().st_mode & 0o077)
+    except FileNotFoundError:
+        return True
+    except OSError as error:
+        raise refuse(f"cannot read {path}: {error.strerror}", "mend its permissions, or remove it") from None
+
+
+def write_private(files: Mapping[Path, bytes]) -> list[Path]:
+    """Write those that differ, at mode 0600. All are drafted before any is replaced, so a full disk spoils none."""
+    changed = [path for path, content in files.items() if differs(path, content)]
+    drafts = {path: path.with_name(_UNFINISHED + path.name) for path in changed}
+    try:
+        for path, draft in drafts.items():
+            path.parent.mkdir(0o700, parents=True, exist_ok=True)
+            draft.unlink(missing_ok=True)
+            with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as stream:
+                stream.write(files[path])
+        for path, draft in drafts.items():
+            draft.replace(path)
+    except OSError as error:
+        for draft in filter(os.path.lexists, drafts.values()):
+            draft.unlink()
+        raise refuse(
+            f"cannot write {path}: {error.strerror}", "make room, or choose a folder that you may write"
+        ) from None
+    return changed
+
+
+class OutputFolder:
+    def __init__(self, name: str) -> None:
+        self.path = Path(name).expanduser()
+
+    def ledger(self, authority: Authority | None) -> Ledger:
+        """Refuses a folder that is not this cluster's."""
+        try:
+            if not (self.path / LEDGER).exists():
+                if self.path.exists() and any(not e.name.startswith(_UNFINISHED) for e in self.path.iterdir()):
+                    raise refuse(f"{self.path} holds other files", "choose a new or empty folder", _SETTING)
+                return Ledger()
+            stored = json.loads((self.path / LEDGER).read_bytes())
+            if stored.pop("format") != FORMAT:
+                raise refuse(f"{self.path} was written by a newer release", "upgrade this collection", _SETTING)
+            ledger = Ledger(**stored)
+        except OSError as error:
+            raise refuse(
+                f"cannot read {self.path}: {error.strerror}", "choose a folder of your own", _SETTING
+            ) from None
+        except (ValueError, TypeError, KeyError, AttributeError):
+            raise refuse(f"{self.path / LEDGER} is damaged", "restore it, or choose a new folder", _SETTING) from None
+        if authority and not authority.same_as(ledger.cluster):
+            raise refuse(f"{self.path} belongs to another cluster", "choose a folder for each cluster", _SETTING)
+        return ledger
+
+    def paths(self, host: str, files: Mapping[str, bytes]) -> dict[Path, bytes]:
+        return {self.path / host / name: content for name, content in files.items()}
+
+    def write(self, ledger: Ledger, files: Mapping[Path, bytes]) -> bool:
+        stored = json.dumps({"format": FORMAT, **asdict(ledger)}, indent=1, sort_keys=True).encode()
+        # The ledger comes first: it makes the folder ours, and it must know every token that a file holds.
+        changed = write_private({self.path / LEDGER: stored, self.path / ".gitignore": b"*\n", **files})
+        self.path.chmod(0o700)
+        return bool(changed)

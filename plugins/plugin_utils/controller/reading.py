@@ -1,0 +1,180 @@
+"""The phases that change nothing: select, observe, survey, probe, inspect and plan."""
+
+from __future__ import annotations
+
+import random
+import time
+from dataclasses import dataclass, field
+
+from ...module_utils.calls import Json
+from ...module_utils.errors import JoinError, Problem, collecting
+from ..model import Node, Role
+from ..planning import finding, planner, report, selection
+from ..planning.finding import Sighting
+from ..planning.plan import Action, Plan, Situation
+from ..planning.selection import Selection
+from .output_folder import OutputFolder, differs
+from .session import Session, call_cluster
+
+
+@dataclass
+class Search:
+    """The search for a control plane that answers."""
+
+    selection: Selection
+    kubeconfig: str | None
+    seen: Sighting | None = None
+    answers: dict[str, JoinError | None] = field(default_factory=dict)
+    problems: list[Problem] = field(default_factory=list)
+
+
+def enrol(session: Session) -> Json:
+    """In a user's play, only the hosts that reach this task take part: the role may have a `when`."""
+    session.store.put(f"enrolled:{session.host}", True)
+    return {}
+
+
+def select(session: Session, role: Role | None) -> Json:
+    store = session.store
+    batch = [name for name in session.batch if role is None or store.get(f"enrolled:{name}")]
+    store.clear()
+    chosen = selection.select(session, batch, role, session.read_file)
+    if not chosen.hosts:
+        session.show("Summary: no host of this run is a node to join.")
+        return {}
+    if len(chosen.problems) == len(chosen.hosts):
+        raise JoinError(*(p for host, found in chosen.problems.items() for p in JoinError(*found).about(host).problems))
+    kubeconfig = chosen.common.kubeconfig and session.find_file(chosen.common.kubeconfig)
+    declared = finding.declared(chosen)
+    store.put("search", Search(chosen, kubeconfig, Sighting(declared) if declared else None))
+    store.put("hosts:sources", [] if declared else ["localhost"] if kubeconfig else finding.sources(chosen))
+    # Tasks that run once need some host to run for.
+    store.put("hosts:probe", [host.name for host in chosen.hosts if host.over_ssh] or [chosen.hosts[0].name])
+    return {}
+
+
+def observe(session: Session) -> Json:
+    """Called for each source in turn. The first that answers is read; a later one is asked only if in doubt."""
+    search: Search = session.store.get("search")
+    source = finding.CONTROLLER if search.kubeconfig else session.delegate
+    if search.seen and not finding.needs_second_opinion(source, search.selection, search.seen):
+        return {"skipped": True}
+    request = finding.observe_request(search.selection.hosts, search.kubeconfig)
+    call, arguments = ("trusted_ca", {"ways": request["ways"]}) if search.seen else ("observe", request)
+    try:
+        answer = call_cluster(session, source, call, arguments)
+    except JoinError as error:
+        search.answers[source] = error
+    else:
+        search.answers[source] = None
+        try:
+            if search.seen:
+                finding.check_second_opinion(answer["ca_cert"], search.seen)
+            elif answer["way"]:
+                search.seen = finding.sighting(answer, request, source, search.selection.common)
+        except JoinError as error:
+            search.problems += error.about(source).problems
+    session.store.put("search", search)
+    return {}
+
+
+def survey(session: Session) -> Json:
+    store = session.store
+    search: Search | None = store.get("search")
+    if search is None:
+        return {"skipped": True}
+    if search.problems or search.seen is None:
+        found = search.problems or finding.not_found(search.answers).problems
+        own = (p for host, each in search.selection.problems.items() for p in JoinError(*each).about(host).problems)
+        raise JoinError(*found, *own)
+    situation = planner.survey(search.selection, search.seen)
+    for host in situation.selection.hosts:
+        if host.over_ssh and host.name not in situation.selection.problems:
+            store.put(f"probe:{host.name}", planner.probe_request(host, situation))
+    store.put("situation", situation)
+    store.put("hosts:source", [search.seen.source] if search.seen.source and not search.kubeconfig else ["localhost"])
+    return {}
+
+
+def probe(session: Session) -> Json:
+    request = session.store.get(f"probe:{session.host}")
+    if request is None:
+        return {"skipped": True}
+    try:
+        facts: Json | JoinError = session.run_module("_probe", "probe", request)
+    except JoinError as error:
+        facts = error
+    session.store.put(f"facts:{session.host}", facts)
+    return {}
+
+
+def _situation(session: Session) -> Situation | None:
+    situation: Situation | None = session.store.get("situation")
+    if situation is None:
+        return None
+    hosts, problems = situation.selection.hosts, situation.selection.problems
+    lost = JoinError(Problem("the probe did not run on this host", "mend the error above, and run again"))
+    probed = [host.name for host in hosts if host.over_ssh and host.name not in problems]
+    situation.facts = {name: session.store.get(f"facts:{name}", lost) for name in probed}
+    situation.forks = session.forks
+    return situation
+
+
+def inspect(session: Session) -> Json:
+    """Its task has no_log, which would hide an error too. So the plan reports it."""
+    session.require_no_log()
+    situation = _situation(session)
+    request = situation and planner.inspect_request(situation)
+    if not situation or not request:
+        return {"skipped": True}
+    try:
+        session.store.put("inspection", call_cluster(session, situation.seen.source, "inspect", request))
+    except JoinError as error:
+        session.store.put("inspection", error.about(situation.seen.source))
+    return {}
+
+
+def plan(session: Session) -> Json:
+    situation = _situation(session)
+    if situation is None:
+        return {"skipped": True}
+    inspection = session.store.get("inspection")
+    if isinstance(inspection, JoinError):
+        raise inspection
+    if inspection:
+        situation.inspection = inspection
+        situation.seen.nodes.update({node["name"]: Node(**node) for node in inspection["nodes"]})
+    folder, problems = OutputFolder(situation.selection.common.output_dir), list[Problem]()
+    if any(not host.over_ssh for host in situation.selection.hosts):
+        with collecting(problems):
+            situation.ledger = folder.ledger(situation.cluster.authority)
+
+    decided = planner.plan(situation, session.read_file, int(time.time()), random.SystemRandom())
+    decided.problems += problems
+    for row in decided.hosts:
+        files = folder.paths(row.host.name, row.parcel.files) if row.parcel and not problems else {}
+        if files and not any(differs(path, content) for path, content in files.items()):
+            row.action = Action.WAIT
+    session.show(report.plan_text(decided, situation.seen))
+    if decided.stopped:
+        raise JoinError(*report.blockers(decided))
+    _hand_over(session, decided, situation, folder)
+    has_work = decided.writes or decided.stale or any(row.action not in _IDLE for row in decided.hosts)
+    return {"changed": bool(session.check_mode and has_work), "plan": [report.row_data(row) for row in decided.hosts]}
+
+
+_IDLE = (Action.MEMBER, Action.WAIT, Action.BLOCKED)
+
+
+def _hand_over(session: Session, decided: Plan, situation: Situation, folder: OutputFolder) -> None:
+    store, busy = session.store, []
+    for row in decided.hosts:
+        if row.host.over_ssh and row.action in (Action.JOIN, Action.RESUME, Action.BLOCKED):
+            busy.append(row.host.name)
+            store.put(f"job:{row.host.name}", row)
+        # What is kept for the whole run need not carry these.
+        row.spec = None
+        if row.host.over_ssh:
+            row.parcel = None
+    store.put("work", (decided, situation.seen, folder))
+    store.put("hosts:work", busy or [session.host])

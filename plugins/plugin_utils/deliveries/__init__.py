@@ -1,0 +1,9 @@
+"""The deliveries. Adding one takes a file beside these and an entry here."""
+
+from __future__ import annotations
+
+from .base import Delivery
+from .cloud_init import CloudInit
+from .ssh import Ssh
+
+DELIVERIES: dict[str, Delivery] = {delivery.name: delivery for delivery in (Ssh(), CloudInit())}

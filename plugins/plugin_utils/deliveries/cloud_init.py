@@ -1,0 +1,157 @@
+"""Joining at first boot, through cloud-init."""
+
+from __future__ import annotations
+
+import base64
+import re
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from ...module_utils.calls import Json
+from ...module_utils.errors import JoinError, Problem
+from ...module_utils.layout import HOME, SCRIPT, STAGE
+from .. import shell
+from ..inputs import documents, formats
+from ..inputs.provisioning import Disk, File, Filesystem, User
+from ..inputs.variables import Settings
+from ..model import NodeSpec, Step
+from . import script
+from .base import Delivery, Parcel
+from .script import Join
+
+_WRITTEN = f"{STAGE}/files-written"
+_PLAIN_TEXT = re.compile(rb"[\t\n\x20-\x7e]*")
+_LONG_AGO = "1970-01-02"
+
+
+class CloudInit(Delivery):
+    name = "cloud-init"
+
+    def refusals(self, settings: Settings) -> list[Problem]:
+        return []
+
+    def pack(self, join: Join) -> Parcel:
+        user_data = f"#cloud-config\n{documents.dump(_cloud_config(join))}"
+        return Parcel(
+            files={"user-data": user_data.encode(), "meta-data": documents.dump(_meta_data(join.spec)).encode()}
+        )
+
+
+def _without_empty(values: Json) -> Json:
+    # cloud-init's schema allows neither null nor an empty list.
+    return {key: value for key, value in values.items() if value not in (None, [], {})}
+
+
+def _meta_data(spec: NodeSpec) -> Json:
+    # A new instance-id would make cloud-init join again, so it follows from the host alone.
+    meta_data = {"instance-id": f"kubejoin-{spec.host.id}"}
+    with suppress(JoinError):
+        meta_data["local-hostname"] = formats.node_name(spec.name or spec.host.name, "")
+    return meta_data
+
+
+def _cloud_config(join: Join) -> Json:
+    settings = join.spec.settings
+    wants_data = script.instance_data_users(settings) or join.spec.name_from == "metadata"
+    functions = shell.functions_in(__file__, "instance_data.sh") if wants_data else ""
+    early, late, checks = _user_files(settings)
+    # Ours come first: cloud-init gives up on the rest of the list at the first file that it cannot write.
+    entries = [_file(file) for file in (*script.staged_files(join, functions, checks), *early)]
+    entries += [{**_file(file), "defer": True} for file in late]
+    # A new file is readable until its mode is set, so the folder is closed beforehand.
+    boot: list[Any] = [["install", "-d", "-m", "0700", HOME]]
+    if settings.boot_commands:
+        # Through a builtin and a pipe, so that the commands appear in no process list.
+        boot.append(f"{shell.call('printf', '%s', script.boot_script(settings.boot_commands, functions))} | bash")
+    ntp = settings.ntp
+    return _without_empty(
+        {
+            "bootcmd": boot,
+            "disk_setup": {disk.device: _disk(disk) for disk in settings.disks},
+            "fs_setup": [_filesystem(filesystem) for filesystem in settings.filesystems],
+            "mounts": [list(mount.fields) for mount in settings.mounts],
+            # Without "default", the image's own login would not be made.
+            "users": settings.users and ["default", *map(_user, settings.users)],
+            "ntp": ntp and _without_empty({"enabled": ntp.enabled, "servers": ntp.servers}),
+            "write_files": entries,
+            "runcmd": [["bash", SCRIPT]],
+        }
+    )
+
+
+def _user_files(settings: Settings) -> tuple[list[File], list[File], list[Step]]:
+    """The files to write early, those that must wait for their owner or their disk, and the steps that check both."""
+    points = tuple(f"{mount.point}/" for mount in settings.mounts if mount.point)
+    must_wait = {f.path for f in settings.files if set(f.owner.split(":")) != {"root"} or f.path.startswith(points)}
+    early: list[File] = []
+    late: list[File] = []
+    templates: list[Step] = []
+    for index, file in enumerate(settings.files):
+        if file.instance_data:
+            early.append(File(f"{STAGE}/template-{index}", file.content, 0o600))
+            words = (early[-1].path, file.path, f"{file.mode:o}", file.owner, file.append)
+            templates.append(Step(f"files[{index}]", shell.call("kubejoin_template", *words)))
+        else:
+            (late if file.path in must_wait else early).append(file)
+    checks = []
+    for group, name in ((early, "early"), (late, "late")):
+        if group:
+            group.append(File(f"{_WRITTEN}-{name}", b"", 0o600))
+            failure = shell.call("kubejoin_fail", "cloud-init could not write one of kubejoin_files: see its log")
+            checks.append(Step("files", f"[ -e {group[-1].path} ] || {failure}"))
+    return early, late, checks + templates
+
+
+def _file(file: File) -> Json:
+    entry: Json = {"path": file.path, "permissions": f"{file.mode:04o}"}
+    if file.owner != "root:root":
+        entry["owner"] = file.owner if ":" in file.owner else f"{file.owner}:root"
+    if file.append:
+        entry["append"] = True
+    # cloud-init takes any user-data that mentions this header near its start for a MIME message.
+    if _PLAIN_TEXT.fullmatch(file.content) and b"mime-version:" not in file.content.lower():
+        return {**entry, "content": file.content.decode()}
+    return {**entry, "encoding": "b64", "content": base64.b64encode(file.content).decode()}
+
+
+def _user(user: User) -> Json:
+    return _without_empty(
+        {
+            "name": user.name,
+            "gecos": user.gecos,
+            "groups": user.groups,
+            "homedir": user.home_dir,
+            # cloud-init's own `inactive` is a number of days, and disables nothing.
+            "expiredate": _LONG_AGO if user.inactive else None,
+            "shell": user.shell,
+            "hashed_passwd": user.passwd,
+            "primary_group": user.primary_group,
+            "lock_passwd": user.lock_password,
+            "sudo": user.sudo,
+            "ssh_authorized_keys": user.ssh_authorized_keys,
+        }
+    )
+
+
+def _disk(disk: Disk) -> Json:
+    parts = [[p.percentage, p.partition_type] if p.partition_type else p.percentage for p in disk.disk_layout or ()]
+    return _without_empty({"table_type": disk.table_type, "layout": parts or disk.layout, "overwrite": disk.overwrite})
+
+
+def _filesystem(filesystem: Filesystem) -> Json:
+    if (filesystem.partition or "").isdigit():
+        # The schema takes no partition number. "auto" on the partition's own device spares a filesystem that is there.
+        partition = ("none" if filesystem.overwrite else "auto") if filesystem.device.startswith("/") else None
+        filesystem = replace(filesystem, device=filesystem.partition_device(), partition=partition)
+    return _without_empty(
+        {
+            "device": filesystem.device,
+            "filesystem": filesystem.filesystem,
+            "label": filesystem.label,
+            "partition": filesystem.partition,
+            "overwrite": filesystem.overwrite,
+            "replace_fs": filesystem.replace_fs,
+            "extra_opts": filesystem.extra_opts,
+        }
+    )

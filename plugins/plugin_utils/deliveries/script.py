@@ -1,0 +1,130 @@
+"""The join as one bash script, the same for every delivery."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ...module_utils.layout import CLAIM, HOME, SCRIPT, STAGE
+from .. import shell
+from ..inputs import formats
+from ..inputs.network import Endpoint
+from ..inputs.provisioning import Command, File
+from ..inputs.variables import Settings
+from ..model import Bootstrap, Cluster, NodeSpec, Step
+
+BOOTED = "/run/kubejoin-booted"
+
+
+@dataclass(frozen=True)
+class Join:
+    """All that a delivery carries."""
+
+    spec: NodeSpec
+    cluster: Cluster
+    bootstrap: Bootstrap
+    required: tuple[Endpoint, ...]
+
+
+def instance_data_users(settings: Settings) -> list[str]:
+    """The settings that ask for cloud-init's instance data."""
+    asks = {
+        "node_name": formats.uses_instance_data(settings.node_name or ""),
+        "kubelet_args": any(formats.uses_instance_data(v) for values in settings.kubelet_args.values() for v in values),
+        "files": any(file.instance_data for file in settings.files),
+        "boot_commands": any(command.instance_data for command in settings.boot_commands),
+        "pre_commands": any(command.instance_data for command in settings.pre_commands),
+        "post_commands": any(command.instance_data for command in settings.post_commands),
+    }
+    return [f"kubejoin_{name}" for name, asked in asks.items() if asked]
+
+
+def _command_steps(setting: str, commands: Sequence[Command]) -> list[Step]:
+    def code(command: Command) -> str:
+        if command.instance_data:
+            return f'{shell.call("kubejoin_instance_data", command.run)}; eval -- "$kubejoin_text"'
+        return shell.call("eval", "--", command.run)
+
+    return [Step(f"{setting}[{index}]", code(command)) for index, command in enumerate(commands)]
+
+
+def _lines(steps: Sequence[Step]) -> str:
+    return "".join(f"{shell.call('kubejoin_step', step.name)}; {step.code}\n" for step in [*steps, Step("done", ":")])
+
+
+def _name_code(spec: NodeSpec) -> str:
+    if spec.name:
+        return shell.call("kubejoin_use_name", spec.name)
+    if spec.name_from == "hostname":
+        return 'kubejoin_use_name "$(uname -n)"'
+    expression = spec.settings.node_name
+    lookup = shell.call("kubejoin_instance_data", expression) if expression else "kubejoin_metadata_name"
+    return f'{lookup}; kubejoin_use_name "$kubejoin_text"'
+
+
+def _ip_code(spec: NodeSpec) -> str:
+    settings = spec.settings
+    if spec.ips:
+        return shell.call("kubejoin_use_ips", *spec.ips)
+    late = "".join(settings.kubelet_args.get("node-ip", [])[-1:])
+    if formats.uses_instance_data(late):
+        return f'{shell.call("kubejoin_instance_data", late)}; kubejoin_use_ips "${{kubejoin_text%%,*}}"'
+    if settings.node_interface:
+        family = ["-6"] if ":" in (spec.peer or spec.addresses[0].host) else []
+        lookups = [shell.call("kubejoin_ip_with", "dev", settings.node_interface, *(["to", "::/0"] if family else []))]
+    else:
+        lookups = [shell.call("kubejoin_ip_with", "to", cidr) for cidr in settings.node_cidr or ()]
+    lookups = lookups or [shell.call("kubejoin_ip_towards", spec.peer)]
+    found = "".join(f"kubejoin_ip{index}=$({lookup}); " for index, lookup in enumerate(lookups))
+    return found + " ".join(["kubejoin_use_ips", *(f'"$kubejoin_ip{index}"' for index in range(len(lookups)))])
+
+
+def staged_files(join: Join, functions: str = "", checks: Sequence[Step] = ()) -> list[File]:
+    """The script and what it reads. A delivery may add its own `functions`, and `checks` of its own work."""
+    spec, settings, bootstrap = join.spec, join.spec.settings, join.bootstrap
+    mounts = [mount.point for mount in settings.mounts if mount.point]
+    steps = [
+        Step("check the host", "kubejoin_check_host"),
+        *([Step("boot_commands", f"cat {BOOTED}; grep -qx done {BOOTED}")] if settings.boot_commands else []),
+        # Otherwise the join would go on, on the root disk.
+        *(Step(f"mounts[{index}]", shell.call("mountpoint", point)) for index, point in enumerate(mounts)),
+        *checks,
+        *bootstrap.checks,
+        *_command_steps("pre_commands", settings.pre_commands),
+        Step("find the name", _name_code(spec)),
+        Step(
+            "wait for the cluster",
+            f"kubejoin_deadline=$((SECONDS + {settings.join_timeout})); kubejoin_need curl; kubejoin_find_address",
+        ),
+        Step("find the address", _ip_code(spec)),
+        *bootstrap.steps,
+        *_command_steps("post_commands", settings.post_commands),
+    ]
+    text = "".join(
+        [
+            shell.assignments(
+                kubejoin_home=HOME,
+                kubejoin_stage=STAGE,
+                kubejoin_claim=CLAIM,
+                kubejoin_cluster=join.cluster.authority.pins[0],
+                kubejoin_role=spec.host.role.value,
+            ),
+            f"kubejoin_addresses=({shell.call(*spec.addresses)})\n",
+            f"kubejoin_required=({shell.call(*(a for a in join.required if (a,) != spec.addresses))})\n",
+            shell.functions_in(__file__, "runner.sh"),
+            "" if spec.ips else shell.functions_in(__file__, "find_ip.sh"),
+            functions,
+            bootstrap.functions,
+            f"kubejoin_begin\n(\n{_lines(steps)}) 9>&- </dev/null\nkubejoin_end\n",
+        ]
+    )
+    ca_cert = File(f"{STAGE}/ca.crt", join.cluster.authority.pem.encode(), 0o600)
+    return [File(SCRIPT, text.encode(), 0o600), ca_cert, *bootstrap.files]
+
+
+def boot_script(commands: Sequence[Command], functions: str = "") -> str:
+    """Runs boot_commands in one shell, and leaves the step that it reached for the join to see."""
+    step = f'kubejoin_step() {{ local status=$?; [ $status = 0 ] || exit $status; set -e; echo "$1" >{BOOTED}; }}\n'
+    return (
+        f"{step}{functions}(\n{_lines(_command_steps('boot_commands', commands))}) </dev/null\ngrep -qx done {BOOTED}\n"
+    )

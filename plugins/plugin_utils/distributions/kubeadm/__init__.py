@@ -1,0 +1,24 @@
+"""Clusters founded by kubeadm, Kubespray's and Cluster API's among them."""
+
+from __future__ import annotations
+
+from ..base import Distribution
+from . import base_config, bootstrap, checks, observed, sharing
+
+
+class Kubeadm(Distribution):
+    name = "kubeadm"
+    kubeconfig = "/etc/kubernetes/admin.conf"
+    kubectl = (("kubectl",),)
+    observed_paths = observed.PATHS
+    token_group = sharing.TOKEN_GROUP
+    healthy_pod = "/api/v1/namespaces/kube-system/pods/kube-apiserver-{name}"
+
+    cluster = staticmethod(observed.cluster)
+    absorb = staticmethod(base_config.absorb)
+    layout = staticmethod(checks.layout)
+    required_addresses = staticmethod(bootstrap.required_addresses)
+    problems = staticmethod(checks.problems)
+    sharing_needs = staticmethod(sharing.needs)
+    share = staticmethod(sharing.share)
+    bootstrap = staticmethod(bootstrap.bootstrap)

@@ -1,0 +1,85 @@
+"""The files and steps of a kubeadm join."""
+
+from __future__ import annotations
+
+import json
+import posixpath
+
+from ....module_utils.calls import Json
+from ....module_utils.layout import STAGE
+from ... import shell
+from ...inputs.network import Endpoint
+from ...inputs.provisioning import File
+from ...model import Bootstrap, Cluster, Credentials, Host, NodeSpec, Step
+from ..kubelet import Blanks
+from . import certificates, checks, node_config
+from .base_config import base_of
+from .observed import certificates_dir, etcd_data_dir
+
+CONFIG = f"{STAGE}/kubeadm-join.yaml"
+# Control planes that boot together get in each other's way. Over SSH they take turns, and a user is watching.
+_ATTEMPTS_AT_FIRST_BOOT = 5
+
+
+def required_addresses(host: Host, cluster: Cluster) -> list[Endpoint]:
+    own_file = "file" in base_of(host.settings).get("discovery", {})
+    server = cluster.endpoint or cluster.advertised
+    return [server] if server and (host.is_control_plane or not own_file) else []
+
+
+def bootstrap(spec: NodeSpec, cluster: Cluster, credentials: Credentials) -> Bootstrap:
+    base, blanks = base_of(spec.settings), Blanks()
+    config = node_config.build(base, spec, cluster, credentials, blanks)
+    files = [File(CONFIG, node_config.render(config, spec, cluster, blanks).encode(), 0o600)]
+    placing: list[str] = []
+
+    def place(content: str, path: str, mode: int, command: str = "kubejoin_place") -> None:
+        files.append(File(f"{STAGE}/{len(files)}-{posixpath.basename(path)}", content.encode(), 0o600))
+        placing.append(shell.call(command, files[-1].path, path, f"{mode:o}"))
+
+    for name, content in credentials.lasting.items():
+        place(content, certificates.path_of(name, cluster), 0o600 if name.endswith(".key") else 0o644)
+    discovery = node_config.discovery_path(base, cluster)
+    if discovery and discovery.startswith("/"):
+        kubeconfig = node_config.discovery_kubeconfig(cluster, cluster.endpoint or spec.addresses[0])
+        place(kubeconfig, discovery, 0o600, "kubejoin_place_if_absent")
+    if spec.settings.kubeadm_patches:
+        placing.append(shell.call("rm", "-rf", node_config.PATCHES))
+    for index, patch in enumerate(spec.settings.kubeadm_patches):
+        name = f"{patch['target']}{index:03}+{patch.get('type', 'strategic')}.json"
+        place(json.dumps(patch["patch"]), f"{config['patches']['directory']}/{name}", 0o600)
+
+    local = config.get("controlPlane", {}).get("localAPIEndpoint", {})
+    version = checks.kubeadm_version(spec, cluster)
+    steps = [
+        Step("check kubeadm", shell.call("kubeadm_is", f"v{version.major}.{version.minor}")),
+        Step("wait for the runtime", shell.call("kubejoin_wait", "kubeadm_runtime", *checks.runtimes(base))),
+        *([Step("place files", "; ".join(placing))] if placing else []),
+        Step("kubeadm join", shell.call("kubeadm_join", 1 if spec.host.over_ssh else _ATTEMPTS_AT_FIRST_BOOT)),
+        Step("wait for the Node", "kubejoin_wait kubeadm_registered"),
+    ]
+    if local:
+        advertised = base.get("controlPlane", {}).get("localAPIEndpoint", {}).get("advertiseAddress", "")
+        check = shell.call("kubeadm_serves", local["bindPort"], f"{certificates_dir(cluster)}/etcd", advertised)
+        steps.append(Step("wait for etcd and the API server", f"kubejoin_wait {check}"))
+    variables = shell.assignments(
+        kubeadm_config=CONFIG,
+        kubeadm_skipped=",".join(["kubelet-start", *config.get("skipPhases", ())]),
+        kubeadm_etcd_dir=etcd_data_dir(cluster),
+        kubeadm_own_traces=_checks_tripped_by_own_attempt(config, cluster),
+        kubeadm_ignores_all="all" in map(str.lower, config["nodeRegistration"].get("ignorePreflightErrors", ())),
+    )
+    leftovers = f"kubejoin_leftovers=({shell.call(*checks.leftovers(spec.host, config))})\n"
+    functions = variables + leftovers + blanks.filler(CONFIG) + shell.functions_in(__file__, "join.sh")
+    return Bootstrap(tuple(files), functions, (), tuple(steps))
+
+
+def _checks_tripped_by_own_attempt(config: Json, cluster: Cluster) -> str:
+    paths, ports = [checks.KUBELET_KUBECONFIG, checks.BOOTSTRAP_KUBECONFIG, config["caCertPath"]], [10250]
+    names = []
+    if "controlPlane" in config:
+        paths += [f"{checks.MANIFESTS}/{name}.yaml" for name in checks.COMPONENTS]
+        ports += [config["controlPlane"]["localAPIEndpoint"]["bindPort"], 10257, 10259, 2379, 2380]
+        names = [f"DirAvailable-{etcd_data_dir(cluster)}"]
+    names += [*(f"FileAvailable-{path}" for path in paths), *(f"Port-{port}" for port in ports)]
+    return ",".join(names).replace("/", "-")

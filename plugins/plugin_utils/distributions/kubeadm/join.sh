@@ -1,0 +1,74 @@
+# shellcheck shell=bash disable=SC2154
+
+kubeadm_is() {
+  local found
+  found=$(kubeadm version -o short)
+  [[ $found == "$1".* ]] || kubejoin_fail "kubeadm is $found, not $1: install $1, or set kubejoin_kubeadm_version"
+}
+
+kubeadm_runtime() {
+  local socket
+  for socket; do [ ! -S "$socket" ] || return 0; done
+  echo "no container runtime listens at $*"
+  return 1
+}
+
+kubeadm_kubelet_pair() {
+  local pair
+  pair=$(sed -n 's/^ *client-certificate: *//p' /etc/kubernetes/kubelet.conf 2>/dev/null) && [ -e "$pair" ] && echo "$pair"
+}
+
+# A retry goes on from where the last attempt stopped. It never resets: that can wipe an etcd member that already votes.
+kubeadm_attempt() {
+  local ignored=DirAvailable--etc-kubernetes-manifests flags=()
+  if kubejoin_has_leftovers; then
+    ignored+=,$kubeadm_own_traces
+    # kubeadm would take the node's own Node for another host's.
+    if kubeadm_kubelet_pair >/dev/null; then flags+=(--skip-phases "$kubeadm_skipped"); fi
+  elif [ "$(ls -A "$kubeadm_etcd_dir" 2>/dev/null)" = lost+found ]; then
+    ignored+=,DirAvailable-${kubeadm_etcd_dir//\//-}
+  fi
+  [ "$kubeadm_ignores_all" = True ] || flags+=(--ignore-preflight-errors "$ignored")
+  timeout "$(kubejoin_time_left)" kubeadm join --config "$kubeadm_config" "${flags[@]}" >"$kubejoin_stage/output" 2>&1
+}
+
+kubeadm_join() {
+  local attempt status
+  kubejoin_claim
+  if kubejoin_claim_is_settled; then return; fi
+  for ((attempt = 1; ; attempt++)); do
+    kubejoin_fill_blanks
+    status=0
+    kubeadm_attempt || status=$?
+    cat "$kubejoin_stage/output"
+    [ $status != 0 ] || break
+    [ $status != 124 ] || echo "kubeadm did not finish within kubejoin_join_timeout"
+    if grep -qi 'kubelet.* not healthy\|kubelet-check\|waiting for the kubelet' "$kubejoin_stage/output"; then
+      journalctl -u kubelet -n 200 -o cat --no-pager 2>/dev/null | grep -i '^E[0-9]\|error' | grep -v config.yaml | tail -n 2 || :
+    fi
+    # A failed check of the host does not pass by waiting, unless it is about the runtime or a registry.
+    if ((attempt >= $1 || SECONDS >= kubejoin_deadline)) || grep '\[ERROR ' "$kubejoin_stage/output" | grep -qv 'ERROR CRI\|ERROR ImagePull'; then
+      return $status
+    fi
+    sleep $((attempt * 3 + RANDOM % 5))
+    kubejoin_find_address
+  done
+  rm -f /etc/kubernetes/bootstrap-kubelet.conf
+  kubejoin_settle_claim
+}
+
+kubeadm_registered() {
+  local pair
+  pair=$(kubeadm_kubelet_pair) || { echo "the kubelet has no certificate"; return 1; }
+  kubejoin_curl -f -o /dev/null --cert "$pair" "https://$KUBEJOIN_ADDRESS/api/v1/nodes/$KUBEJOIN_NODE_NAME"
+}
+
+kubeadm_serves() {
+  local own=${3:-$KUBEJOIN_NODE_IP} status
+  [[ $own != *:* ]] || own=[$own]
+  if [ -e /etc/kubernetes/manifests/etcd.yaml ]; then
+    status=$(kubejoin_curl -f --cacert "$2/ca.crt" --cert "$2/healthcheck-client.crt" --key "$2/healthcheck-client.key" -d '{}' "https://$own:2379/v3/maintenance/status") || return
+    [[ $status == *'"leader"'* && $status != *'"isLearner":'*true* ]] || { echo "this etcd member does not vote"; return 1; }
+  fi
+  kubejoin_curl -f -o /dev/null --cert "$(kubeadm_kubelet_pair)" "https://$own:$1/readyz"
+}

@@ -1,0 +1,79 @@
+"""One node's JoinConfiguration: the user's base, the variables, and what is known of the node."""
+
+from __future__ import annotations
+
+import base64
+import json
+
+from ....module_utils.calls import Json
+from ....module_utils.layout import STAGE
+from ...inputs import documents
+from ...inputs.network import Endpoint
+from ...model import Cluster, Credentials, NodeSpec
+from ..kubelet import CONTROL_PLANE_TAINT, Blanks, kubelet_arguments, taints_of
+from . import join_configuration
+from .checks import kubeadm_version
+from .join_configuration import DEFAULT_CA_CERT_PATH
+from .observed import certificates_dir
+
+DISCOVERY_FILE = f"{STAGE}/discovery.conf"
+# kubeadm needs them again at every upgrade, so they outlast the join.
+PATCHES = "/etc/kubernetes/kubejoin-patches"
+
+
+def discovery_path(base: Json, cluster: Cluster) -> str | None:
+    """The kubeconfig for file discovery, or None for discovery by token."""
+    if "file" in base.get("discovery", {}):
+        return str(base["discovery"]["file"]["kubeConfigPath"])
+    # Token discovery would tie the kubelet to the one server that an outdated cluster-info names.
+    outdated = cluster.endpoint and cluster.advertised and cluster.endpoint != cluster.advertised
+    return DISCOVERY_FILE if outdated else None
+
+
+def discovery_kubeconfig(cluster: Cluster, server: Endpoint) -> str:
+    ca_data = base64.b64encode(cluster.authority.pem.encode()).decode()
+    entry = {"name": "", "cluster": {"server": f"https://{server}", "certificate-authority-data": ca_data}}
+    return json.dumps({"apiVersion": "v1", "kind": "Config", "clusters": [entry]})
+
+
+def build(base: Json, spec: NodeSpec, cluster: Cluster, credentials: Credentials, blanks: Blanks) -> Json:
+    config = join_configuration.with_static_defaults({**base, "controlPlane": base.get("controlPlane", {})})
+    config["discovery"] = _discovery(base, spec, cluster, credentials.token, blanks)
+
+    registration = config["nodeRegistration"]
+    registration["name"] = spec.name or blanks.node_name()
+    if spec.facts and len(spec.facts["runtimes"]) == 1:
+        registration.setdefault("criSocket", f"unix://{spec.facts['runtimes'][0]}")
+    default_taints = [CONTROL_PLANE_TAINT] if spec.host.is_control_plane and not spec.host.also_worker else []
+    registration["taints"] = taints_of(spec, registration.get("taints", default_taints))
+    registration["kubeletExtraArgs"] = [{"name": n, "value": v} for n, v in kubelet_arguments(spec, blanks)]
+
+    if spec.host.is_control_plane:
+        control_plane = config["controlPlane"]
+        local = control_plane["localAPIEndpoint"]
+        local.setdefault("advertiseAddress", spec.ips[0] if spec.ips else blanks.node_ip())
+        local["bindPort"] = base.get("controlPlane", {}).get("localAPIEndpoint", {}).get("bindPort") or cluster.api_port
+        control_plane.pop("certificateKey", None)
+        if credentials.certificate_key:
+            control_plane["certificateKey"] = credentials.certificate_key
+    else:
+        del config["controlPlane"]
+    if config["caCertPath"] == DEFAULT_CA_CERT_PATH:
+        config["caCertPath"] = f"{certificates_dir(cluster)}/ca.crt"
+    if spec.settings.kubeadm_patches:
+        config["patches"] = {"directory": PATCHES, **config.get("patches", {})}
+    join_configuration.validate(config)
+    return config
+
+
+def _discovery(base: Json, spec: NodeSpec, cluster: Cluster, token: str, blanks: Blanks) -> Json:
+    path = discovery_path(base, cluster)
+    if path:
+        return {"file": {"kubeConfigPath": path}, "tlsBootstrapToken": token}
+    address = str(spec.addresses[0]) if len(spec.addresses) == 1 else blanks.address(spec.addresses[0])
+    by_token = {"token": token, "apiServerEndpoint": address, "caCertHashes": list(cluster.authority.pins)}
+    return {"bootstrapToken": by_token, "tlsBootstrapToken": token}
+
+
+def render(config: Json, spec: NodeSpec, cluster: Cluster, blanks: Blanks) -> str:
+    return blanks.mark(documents.dump(join_configuration.for_kubeadm(config, kubeadm_version(spec, cluster))))

@@ -1,0 +1,74 @@
+"""Reading a kubeadm cluster from its ConfigMaps."""
+
+from __future__ import annotations
+
+import base64
+from contextlib import suppress
+
+from ....module_utils.calls import Json
+from ....module_utils.errors import JoinError, refuse, within
+from ... import pki
+from ...inputs import documents, formats, network
+from ...model import Cluster, Node
+
+CLUSTER_INFO = "/api/v1/namespaces/kube-public/configmaps/cluster-info"
+KUBEADM_CONFIG = "/api/v1/namespaces/kube-system/configmaps/kubeadm-config"
+API_SERVERS = "/apis/discovery.k8s.io/v1/namespaces/default/endpointslices/kubernetes"
+PATHS = (CLUSTER_INFO, KUBEADM_CONFIG, API_SERVERS)
+DEFAULT_CERTIFICATES_DIR = "/etc/kubernetes/pki"
+
+
+def cluster(observation: Json) -> Cluster | None:
+    objects = observation["objects"]
+    if not objects[KUBEADM_CONFIG]:
+        return None
+    try:
+        with within("ConfigMap kube-system/kubeadm-config"):
+            config = documents.load_all(objects[KUBEADM_CONFIG]["data"]["ClusterConfiguration"])[0]
+            stable = config.get("controlPlaneEndpoint")
+            stable = network.endpoint(stable, "controlPlaneEndpoint") if stable else None
+        with within("ConfigMap kube-public/cluster-info"):
+            info = documents.load_all(objects[CLUSTER_INFO]["data"]["kubeconfig"])[0]["clusters"][0]["cluster"]
+            authority = pki.authority(base64.b64decode(info["certificate-authority-data"]).decode(), "")
+            advertised = network.endpoint(info["server"], "server")
+    except (LookupError, TypeError, AttributeError, ValueError):
+        raise refuse(
+            "the ConfigMap kube-public/cluster-info or kube-system/kubeadm-config is missing or damaged",
+            "restore them with `kubeadm init phase bootstrap-token` and `kubeadm init phase upload-config all`",
+        ) from None
+
+    # In the middle of an upgrade the older version is the one that a kubelet must not pass.
+    version = formats.version(observation["version"], "the API server's version")
+    with suppress(JoinError):
+        version = min(version, formats.version(config.get("kubernetesVersion"), ""))
+    servers = objects[API_SERVERS] or {}
+    api_port = next((port["port"] for port in servers.get("ports") or ()), network.API_PORT)
+    nodes = [Node(**node) for node in observation["control_planes"]]
+    names = [address for entry in servers.get("endpoints") or () for address in entry["addresses"]]
+    names += [*((config.get("apiServer") or {}).get("certSANs") or ()), advertised.host, *(node.name for node in nodes)]
+    return Cluster(
+        distribution="kubeadm",
+        version=version,
+        authority=authority,
+        endpoint=stable and stable.or_port(advertised.port if stable.host == advertised.host else api_port),
+        advertised=advertised,
+        api_port=api_port,
+        machines=tuple(node.machine for node in nodes),
+        certified_names=frozenset(network.as_ip(n) or n.lower() for n in [*names, *([stable.host] if stable else [])]),
+        has_ready_node=observation["has_ready_node"],
+        live=True,
+        details=config,
+    )
+
+
+def certificates_dir(cluster: Cluster) -> str:
+    return str(cluster.details.get("certificatesDir") or DEFAULT_CERTIFICATES_DIR).rstrip("/")
+
+
+def external_etcd(cluster: Cluster) -> Json | None:
+    external: Json | None = (cluster.details.get("etcd") or {}).get("external")
+    return external
+
+
+def etcd_data_dir(cluster: Cluster) -> str:
+    return str(((cluster.details.get("etcd") or {}).get("local") or {}).get("dataDir") or "/var/lib/etcd")

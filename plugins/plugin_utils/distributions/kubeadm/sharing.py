@@ -1,0 +1,145 @@
+"""Getting the shared certificates to a joining control plane: as files, or encrypted in the Secret kubeadm-certs."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import hmac
+from collections.abc import Sequence
+from dataclasses import replace
+
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+from ....module_utils.calls import Json
+from ....module_utils.cluster_reads import SYSTEM_SECRETS
+from ....module_utils.errors import refuse, within
+from ... import tokens
+from ...inputs.variables import Settings
+from ...model import Cluster, Credentials, Host, Write
+from ...tokens import Grant
+from ..base import Sharing, SharingInputs, SharingNeeds
+from . import certificates
+
+TOKEN_GROUP = "system:bootstrappers:kubeadm:default-node-token"
+UPLOAD = f"{SYSTEM_SECRETS}/kubeadm-certs"
+_RBAC = "rbac.authorization.k8s.io"
+_READER = "kubeadm:kubeadm-certs"
+_NONCE_BYTES = 12
+_KEY_SETTING = "kubejoin_certificate_key"
+
+
+def needs(cluster: Cluster, common: Settings, hosts: Sequence[Host]) -> SharingNeeds:
+    if not hosts or common.pki_dir:
+        return SharingNeeds()
+    return SharingNeeds((UPLOAD,), tuple(certificates.paths(cluster).values()))
+
+
+def share(inputs: SharingInputs) -> Sharing:
+    cluster, common, hosts = inputs.cluster, inputs.common, inputs.hosts
+    if common.pki_dir:
+        with within("kubejoin_pki_dir"):
+            files = certificates.from_folder(common.pki_dir, inputs.read_file, cluster)
+        return Sharing({host.name: Credentials("", lasting=files) for host in hosts})
+
+    supplied = {host.settings.certificate_key or common.certificate_key for host in hosts} - {None}
+    if len(supplied) > 1:
+        raise refuse("differs between control planes", "use one key: a cluster holds one upload", _KEY_SETTING)
+    key = next(iter(supplied), None)
+    if not inputs.files:
+        if not key:
+            raise refuse(
+                "a control plane needs the cluster's shared certificates, and no control plane is read over SSH",
+                "set this to the key from `kubeadm init phase upload-certs --upload-certs`, or set kubejoin_pki_dir",
+                _KEY_SETTING,
+            )
+        if cluster.live:
+            _check_key(key, inputs.objects[UPLOAD])
+        return Sharing({host.name: Credentials("", key) for host in hosts})
+
+    files = certificates.from_control_plane(inputs.files, cluster)
+    # Over SSH the files go directly, which leaves the cluster's one upload to whoever else is using it.
+    by_file = {host.name: Credentials("", lasting=files) for host in hosts if host.over_ssh and not key}
+    by_key = [host for host in hosts if host.name not in by_file]
+    if not by_key:
+        return Sharing(by_file)
+    key, upload = _upload(inputs, files, key, [host.id for host in by_key if not host.over_ssh])
+    return replace(upload, credentials=by_file | {host.name: Credentials("", key) for host in by_key})
+
+
+def _check_key(key: str, upload: Json | None) -> None:
+    if upload is None:
+        fix = "run `kubeadm init phase upload-certs --upload-certs` on a control plane, and use the key it prints"
+        raise refuse("the cluster holds no uploaded certificates; an upload lasts two hours", fix, _KEY_SETTING)
+    sealed = base64.b64decode((upload.get("data") or {}).get("ca.crt", ""))
+    try:
+        AESGCM(bytes.fromhex(key)).decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], None)
+    except (InvalidTag, ValueError):
+        raise _occupied("this key does not open the certificates uploaded to the cluster") from None
+
+
+def _occupied(cause: str) -> Exception:
+    return refuse(
+        f"{cause}, and replacing them would break any join that waits on them",
+        "set this to their key, or, if no join waits, run `kubectl -n kube-system delete secret kubeadm-certs`",
+        _KEY_SETTING,
+    )
+
+
+def _upload(
+    inputs: SharingInputs, files: dict[str, str], supplied: str | None, holders: list[str]
+) -> tuple[str, Sharing]:
+    present = inputs.objects[UPLOAD]
+    owners = [
+        tokens.path_of(o["name"].rpartition("-")[2])
+        for o in (present or {}).get("metadata", {}).get("ownerReferences", ())
+    ]
+    ours = next((grant for grant in inputs.grants if not grant.host and grant.path in owners), None)
+    if present and not ours and not supplied:
+        raise _occupied("someone else has uploaded certificates to the cluster")
+    nonce = ours.nonce if ours else inputs.remembered_nonce or inputs.chance.randbytes(16).hex()
+    # Derived, so that any controller finds the same key and the cluster's API does not hold it.
+    key = supplied or hmac.new(files["sa.key"].encode(), f"certificate key {nonce}".encode(), "sha256").hexdigest()
+    if present:
+        _check_key(key, present)
+        if not ours:
+            return key, Sharing()
+    holders = sorted({*holders, *(ours.holders if ours else ())})
+    if ours and ours.holders == holders and ours.expires - inputs.now >= inputs.ttl / 2:
+        return key, Sharing(grant=ours)
+
+    digest = hashlib.sha256(f"owner {nonce}".encode()).hexdigest()
+    expires = max(inputs.now + inputs.ttl, ours.expires if ours else 0)
+    grant = Grant(digest[:6], "", expires, holders=holders, nonce=nonce)
+    # As kubeadm does it: a token without usages owns the Secret, which goes when that token expires.
+    writes = [tokens.write(grant, f"{digest[:6]}.{digest[6:22]}", None)]
+    if not ours:
+        writes += [Write(SYSTEM_SECRETS, _sealed(files, key, inputs), grant.path), *_permission()]
+    return key, Sharing(writes=tuple(writes), grant=grant)
+
+
+def _sealed(files: dict[str, str], key: str, inputs: SharingInputs) -> Json:
+    cipher, data = AESGCM(bytes.fromhex(key)), {}
+    for name, content in files.items():
+        nonce = inputs.chance.randbytes(_NONCE_BYTES)
+        data[name] = nonce + cipher.encrypt(nonce, content.encode(), None)
+    if "etcd-ca.key" not in files:
+        # kubeadm wants the three keys even where an external etcd uses no TLS.
+        data = dict.fromkeys(("external-etcd-ca.crt", "external-etcd.crt", "external-etcd.key"), b"") | data
+    return {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "kubeadm-certs"}, "data": tokens.encoded(data)}
+
+
+def _permission() -> list[Write]:
+    base, common = (
+        f"/apis/{_RBAC}/v1/namespaces/kube-system",
+        {"apiVersion": f"{_RBAC}/v1", "metadata": {"name": _READER}},
+    )
+    rule = {"apiGroups": [""], "resources": ["secrets"], "resourceNames": ["kubeadm-certs"], "verbs": ["get"]}
+    binding = {
+        "roleRef": {"apiGroup": _RBAC, "kind": "Role", "name": _READER},
+        "subjects": [{"apiGroup": _RBAC, "kind": "Group", "name": TOKEN_GROUP}],
+    }
+    return [
+        Write(f"{base}/roles", {**common, "kind": "Role", "rules": [rule]}),
+        Write(f"{base}/rolebindings", {**common, "kind": "RoleBinding", **binding}),
+    ]

@@ -1,0 +1,293 @@
+"""What a user adds to a node besides the join: files, commands, users, time and disks."""
+
+from __future__ import annotations
+
+import base64
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from ...module_utils.errors import refuse, within
+from . import documents, formats
+from .readers import (
+    Reader,
+    anything,
+    boolean,
+    built,
+    comma_list_of,
+    integer,
+    line,
+    list_of,
+    matching,
+    one_of,
+    record,
+    scalar_text,
+    text,
+    trimmed,
+)
+
+ReadFile = Callable[[str], bytes]
+
+_ACCOUNT = r"[A-Za-z_][-A-Za-z0-9_.]{0,31}"
+_PARTITION_TYPES = {
+    "Linux": "83",
+    "LinuxSwap": "82",
+    "LinuxRAID": "fd",
+    "LVM": "8e",
+    "Fat32": "0c",
+    "NTFS": "07",
+    "LinuxExtended": "85",
+}
+_account = matching(_ACCOUNT, "the name of a user or group")
+_word = matching(r"[!-~]+", "one word of ASCII text", base=scalar_text)
+
+
+@dataclass(frozen=True)
+class File:
+    path: str
+    content: bytes = field(repr=False)
+    mode: int = 0o644
+    owner: str = "root:root"
+    append: bool = False
+    instance_data: bool = False
+
+
+@dataclass(frozen=True)
+class Command:
+    run: str
+    instance_data: bool = False
+
+
+@dataclass(frozen=True)
+class User:
+    name: str
+    gecos: str | None = None
+    groups: list[str] | None = None
+    home_dir: str | None = None
+    inactive: bool = False
+    shell: str | None = None
+    passwd: str | None = field(default=None, repr=False)
+    primary_group: str | None = None
+    lock_password: bool = True
+    sudo: str | None = None
+    ssh_authorized_keys: list[str] | None = None
+
+
+@dataclass(frozen=True)
+class Ntp:
+    enabled: bool = True
+    servers: list[str] | None = None
+
+
+@dataclass(frozen=True)
+class Partition:
+    percentage: int
+    partition_type: str | None = None
+
+
+@dataclass(frozen=True)
+class Disk:
+    device: str
+    table_type: str | None = None
+    layout: bool | None = None
+    disk_layout: list[Partition] | None = None
+    overwrite: bool = False
+
+
+@dataclass(frozen=True)
+class Filesystem:
+    device: str
+    filesystem: str
+    label: str | None = None
+    partition: str | None = None
+    overwrite: bool = False
+    replace_fs: str | None = None
+    extra_opts: list[str] | None = None
+
+    def partition_device(self) -> str:
+        """The device of the numbered partition, by udev's naming, or by cloud-init's for one of its aliases."""
+        if not self.device.startswith("/"):
+            return f"{self.device}.{self.partition}"
+        joint = "-part" if self.device.startswith("/dev/disk/") else "p" if self.device[-1].isdigit() else ""
+        return f"{self.device}{joint}{self.partition}"
+
+
+@dataclass(frozen=True)
+class Mount:
+    fields: tuple[str, ...]  # in the order of fstab
+
+    @property
+    def point(self) -> str | None:
+        """None for swap."""
+        return self.fields[1] if self.fields[1].startswith("/") else None
+
+
+def gunzip(data: bytes) -> bytes:
+    content = b""
+    try:
+        while data or not content:
+            inflater = zlib.decompressobj(wbits=31)
+            content += inflater.decompress(data, documents.MAX_BYTES + 1 - len(content))
+            if len(content) > documents.MAX_BYTES:
+                raise documents.too_large()
+            if not inflater.eof:
+                raise zlib.error
+            data = inflater.unused_data
+            if not data:
+                break
+    except zlib.error:
+        raise refuse("not complete gzip data", "compress it again, or correct its encoding") from None
+    return content
+
+
+def _decoded(content: bytes, encoding: str) -> bytes:
+    if "base64" in encoding:
+        try:
+            content = base64.b64decode(b"".join(content.split()), validate=True)
+        except ValueError:
+            raise refuse("not base64", "encode it, or remove `encoding`") from None
+    return gunzip(content) if "gzip" in encoding else content
+
+
+_file_fields = record(
+    {
+        "path": formats.absolute_path,
+        "content": text,
+        "src": line,
+        "owner": matching(f"{_ACCOUNT}(?::{_ACCOUNT})?", "user or user:group, by name"),
+        "mode": formats.file_mode,
+        "encoding": one_of("base64", "gzip", "gzip+base64"),
+        "append": boolean,
+        "instance_data": boolean,
+    },
+    required=["path"],
+)
+
+
+def files(read_file: ReadFile) -> Reader[list[File]]:
+    def file(value: Any, path: str) -> File:
+        fields = _file_fields(value, path)
+        if ("content" in fields) == ("src" in fields):
+            raise refuse("needs exactly one of content and src", 'give one; an empty file has content: ""', path)
+        with within(path):
+            content = read_file(fields.pop("src")) if "src" in fields else fields.pop("content").encode()
+            content = _decoded(content, fields.pop("encoding", ""))
+            if fields.get("instance_data"):
+                _shell_text(documents.decode(content), "content")
+        return File(content=content, **fields)
+
+    def read(value: Any, path: str) -> list[File]:
+        found = list_of(file)(value, path)
+        written: set[str] = set()
+        for entry in found:
+            if entry.path in written and not entry.append:
+                raise refuse(f"{entry.path} is written twice", "keep one, or set append on the later one", path)
+            written.add(entry.path)
+        return found
+
+    return read
+
+
+def _shell_text(value: Any, path: str) -> str:
+    if "\0" in text(value, path):
+        raise refuse("holds a NUL character, which no shell can carry", "remove it", path)
+    return str(value)
+
+
+def command(value: Any, path: str) -> Command:
+    if isinstance(value, dict) and "run" in value:
+        return Command(**record({"run": _shell_text, "instance_data": boolean}, required=["run"])(value, path))
+    if isinstance(value, dict):
+        raise refuse("YAML read this line as a mapping, since it holds ': '", "quote the whole line", path)
+    return Command(_shell_text(value, path))
+
+
+user = built(
+    User,
+    record(
+        {
+            "name": _account,
+            "gecos": matching(r"[^:\x00-\x1f]*", "one line with no colon"),
+            "groups": comma_list_of(_account),
+            "home_dir": formats.absolute_path,
+            "inactive": boolean,
+            "shell": formats.absolute_path,
+            "passwd": matching(r"[!-9;-~]+", "a password hash", secret=True),
+            "primary_group": _account,
+            "lock_password": boolean,
+            "sudo": line,
+            "ssh_authorized_keys": list_of(lambda value, path: line(trimmed(value, path), path)),
+        },
+        required=["name"],
+    ),
+)
+ntp = built(
+    Ntp, record({"enabled": boolean, "servers": list_of(matching(r"[-A-Za-z0-9.:_]+", "a host name or address"))})
+)
+
+
+def _partition_type(value: Any, path: str) -> str:
+    names = "|".join(_PARTITION_TYPES)
+    found = matching(rf"{names}|[0-9A-Fa-f]{{8}}(?:-[0-9A-Fa-f]{{4}}){{4}}[0-9A-Fa-f]{{8}}", f"{names} or a GUID")(
+        value, path
+    )
+    return _PARTITION_TYPES.get(found, found)
+
+
+_partition = record({"percentage": integer(1, 100), "partition_type": _partition_type}, required=["percentage"])
+_disk_fields = record(
+    {
+        "device": _word,
+        "table_type": one_of("mbr", "gpt"),
+        "layout": boolean,
+        "disk_layout": list_of(built(Partition, _partition)),
+        "overwrite": boolean,
+    },
+    required=["device"],
+)
+
+
+def disk(value: Any, path: str) -> Disk:
+    found = Disk(**_disk_fields(value, path))
+    if (found.layout is None) == (not found.disk_layout):
+        raise refuse("needs exactly one of layout and disk_layout", "write `layout: true` for one partition", path)
+    if sum(partition.percentage for partition in found.disk_layout or ()) > 100:
+        raise refuse("the partitions take more than 100%", "lower their percentages", f"{path}.disk_layout")
+    return found
+
+
+filesystem = built(
+    Filesystem,
+    record(
+        {
+            "device": _word,
+            "filesystem": _word,
+            "label": _word,
+            "partition": matching("auto|any|none|[1-9][0-9]{0,2}", "auto, any, none or a number", base=scalar_text),
+            "overwrite": boolean,
+            "replace_fs": _word,
+            "extra_opts": list_of(lambda value, path: line(scalar_text(value, path), path)),
+        },
+        required=["device", "filesystem"],
+    ),
+)
+
+
+def mount(value: Any, path: str) -> Mount:
+    fields = list_of(_word)(value, path)
+    if not 2 <= len(fields) <= 6:
+        raise refuse(f"has {len(fields)} fields", "give 2 to 6, in the order of fstab: [LABEL=data, /data]", path)
+    if fields[1] not in ("none", "swap"):
+        fields[1] = formats.absolute_path(fields[1].removesuffix("/"), f"{path}[1]")
+    return Mount(tuple(fields))
+
+
+patch = record(
+    {
+        "target": one_of("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubeletconfiguration"),
+        "type": one_of("strategic", "merge", "json"),
+        "patch": anything,
+    },
+    required=["target", "patch"],
+)

@@ -1,0 +1,279 @@
+"""Every `kubejoin_*` variable, declared once. Validation, role argument specs and the reference follow from it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields
+from typing import Any, TypeVar
+
+from ...module_utils.errors import refuse, within
+from .. import addresses, pki
+from . import documents, formats, network, provisioning, readers
+from .formats import Version
+from .network import Endpoint
+from .provisioning import Command, Disk, File, Filesystem, Mount, Ntp, ReadFile, User
+from .readers import Reader, list_of, one_of
+
+T = TypeVar("T")
+PREFIX = "kubejoin_"
+
+
+@dataclass(frozen=True)
+class Variable:
+    kind: str  # Ansible's name for the type; raw where a failed check must not print the value
+    description: str
+    reader: Callable[[ReadFile], Reader[Any]]
+    default: Any  # as a user would write it
+    cluster_wide: bool
+
+
+def _reading_files(
+    reader: Callable[[ReadFile], Reader[T]],
+    kind: str,
+    description: str,
+    default: Any = None,
+    cluster_wide: bool = False,
+) -> Any:
+    value = None if default is None else reader(lambda path: b"")(default, "")
+    metadata = {"variable": Variable(kind, description, reader, default, cluster_wide)}
+    return field(default_factory=lambda: value, repr=False, metadata=metadata)
+
+
+def _variable(reader: Reader[T], kind: str, description: str, default: Any = None, cluster_wide: bool = False) -> Any:
+    return _reading_files(lambda _: reader, kind, description, default, cluster_wide)
+
+
+def _file_of(parse: Callable[[bytes], T]) -> Callable[[ReadFile], Reader[T]]:
+    def reader(read_file: ReadFile) -> Reader[T]:
+        def read(value: Any, path: str) -> T:
+            name = readers.line(value, path)
+            with within(f"{path} ({name})"):
+                return parse(read_file(name))
+
+        return read
+
+    return reader
+
+
+def _documents_of(source: str | bytes) -> list[Any]:
+    found = documents.load_all(source)
+    if not found:
+        raise refuse("holds no document", "fill it in, or remove the setting")
+    return found
+
+
+def _documents(value: Any, path: str) -> list[Any]:
+    if isinstance(value, str):
+        with within(path):
+            return _documents_of(value)
+    return list_of(readers.mapping)(value, path) if isinstance(value, list) else [readers.mapping(value, path)]
+
+
+def _flag_values(value: Any, path: str) -> list[str]:
+    given = value if isinstance(value, list) else [value]
+    return [formats.flag_value(readers.scalar_text(entry, path), path) for entry in given]
+
+
+_commands = list_of(provisioning.command)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """One host's variables, checked. A variable that is unset, null or empty text has its default."""
+
+    via: str = _variable(
+        one_of("ssh", "cloud-init"),
+        "str",
+        "How the join reaches the host: `ssh` joins it now, `cloud-init` writes user-data for its first boot.",
+        "ssh",
+    )
+    distribution: str | None = _variable(
+        one_of("kubeadm"), "str", "`kubeadm`. Detected from a live cluster, else `kubeadm`.", cluster_wide=True
+    )
+    control_plane_group: str = _variable(
+        readers.line, "str", "The inventory group of control planes.", "kube_control_plane", cluster_wide=True
+    )
+    worker_group: str = _variable(
+        readers.line, "str", "The inventory group of workers.", "kube_node", cluster_wide=True
+    )
+    kubeconfig: str | None = _variable(
+        readers.line,
+        "str",
+        "Reach the cluster from the controller, with this file and the controller's kubectl, "
+        "instead of over SSH through a control plane.",
+        cluster_wide=True,
+    )
+    endpoint: Endpoint | None = _variable(
+        network.endpoint,
+        "str",
+        "The cluster's stable API address, as `host` or `host:port`. With the version, the CA and a token it declares "
+        "the cluster, and no control plane is contacted.",
+        cluster_wide=True,
+    )
+    kubernetes_version: Version | None = _variable(
+        formats.version, "str", "The cluster's version, quoted. A live cluster must agree.", cluster_wide=True
+    )
+    ca_cert: pki.Authority | None = _variable(
+        pki.authority, "str", "The cluster's CA certificate as PEM. A live cluster must agree.", cluster_wide=True
+    )
+    ca_cert_file: pki.Authority | None = _reading_files(
+        _file_of(lambda data: pki.authority(documents.decode(data), "")),
+        "str",
+        "A file that holds the CA certificate.",
+        cluster_wide=True,
+    )
+    token: str | None = _variable(
+        readers.trimmed, "raw", "A join token of your own, which is never revoked. By default each host gets a new one."
+    )
+    certificate_key: str | None = _variable(
+        formats.certificate_key,
+        "raw",
+        "The key of the certificates uploaded to the cluster, for control planes. Made for you in a live run.",
+        cluster_wide=True,
+    )
+    kubeadm_version: Version | None = _variable(
+        formats.version, "str", "The kubeadm of the boot image, where it differs from the cluster's version."
+    )
+    pki_dir: str | None = _variable(
+        readers.line,
+        "str",
+        "A copy of a control plane's certificates folder. Control planes get the shared certificates and keys from it.",
+        cluster_wide=True,
+    )
+    embed_lasting_secrets: bool = _variable(
+        readers.boolean, "bool", "Allow secrets that never expire, such as CA keys, into user-data.", False
+    )
+    registration_method: str | None = _variable(
+        addresses.method,
+        "str",
+        "Which address the node dials to join: `control-plane-endpoint` (the default), `internal-first`, "
+        "`internal-only-ips`, `external-only-ips` or `address`.",
+    )
+    registration_address: Endpoint | None = _variable(
+        network.endpoint, "str", "The `host` or `host:port` for the method `address`."
+    )
+    node_name: str | None = _variable(formats.node_name_or_expression, "str", "The name of the Node.")
+    node_name_from: str | None = _variable(
+        one_of("hostname", "inventory", "metadata"),
+        "str",
+        "Where the name comes from otherwise: `hostname` (the default over SSH), `inventory` (the default at first "
+        "boot) or `metadata` (the default at first boot with a cloud provider).",
+    )
+    node_ip: tuple[str, ...] | None = _variable(
+        network.node_ips,
+        "raw",
+        "The node's address, or two for dual stack. By default the source address of its route to the cluster.",
+    )
+    node_cidr: tuple[str, ...] | None = _variable(
+        network.cidrs, "raw", "Use the node's address in this network, or in two for dual stack."
+    )
+    node_interface: str | None = _variable(
+        readers.matching(r"[-A-Za-z0-9_.@]{1,15}", "the name of a network interface"),
+        "str",
+        "Use the node's address on this interface.",
+    )
+    external_ip: str | None = _variable(
+        network.node_ip,
+        "str",
+        "A control plane's external address, for the registration methods of a declared cluster.",
+    )
+    labels: dict[str, str] = _variable(
+        formats.labels,
+        "dict",
+        "Labels of the Node. Those that a kubelet may not set go through the API afterwards.",
+        {},
+    )
+    taints: list[dict[str, str]] | None = _variable(
+        readers.comma_list_of(formats.taint),
+        "raw",
+        "Taints, as `key=value:Effect` or as mappings. A control plane keeps its own beside them; `[]` means none.",
+    )
+    kubelet_args: dict[str, list[str]] = _variable(
+        readers.mapping_of(formats.flag_name, _flag_values),
+        "dict",
+        "Kubelet flags, without their dashes. A list of values repeats the flag.",
+        {},
+    )
+    kubeadm_patches: list[dict[str, Any]] = _variable(
+        list_of(provisioning.patch),
+        "raw",
+        "kubeadm patches: a list of `target`, `patch` and `type` (`strategic`, the default, `merge` or `json`).",
+        [],
+    )
+    distribution_config: list[Any] | None = _variable(
+        _documents,
+        "raw",
+        "A JoinConfiguration, as a mapping or as text: the base that the other variables are laid over.",
+    )
+    distribution_config_file: list[Any] | None = _reading_files(
+        _file_of(_documents_of), "str", "A file that holds that base. It may have several documents."
+    )
+    files: list[File] = _reading_files(
+        provisioning.files,
+        "raw",
+        "Files to write first: a list of `path`, `content` or `src`, `owner`, `mode` (quoted), `encoding` "
+        "(`base64`, `gzip` or `gzip+base64`: how the content is already encoded), `append` and `instance_data`.",
+        [],
+    )
+    boot_commands: list[Command] = _variable(_commands, "raw", "Shell lines to run early in every boot.", [])
+    pre_commands: list[Command] = _variable(_commands, "raw", "Shell lines to run before the join.", [])
+    post_commands: list[Command] = _variable(_commands, "raw", "Shell lines to run after the join is verified.", [])
+    users: list[User] = _variable(
+        list_of(provisioning.user),
+        "raw",
+        "First boot only. A list of `name`, `gecos`, `groups`, `home_dir`, `inactive`, `shell`, `passwd` (a hash), "
+        "`primary_group`, `lock_password`, `sudo` and `ssh_authorized_keys`.",
+        [],
+    )
+    ntp: Ntp | None = _variable(provisioning.ntp, "dict", "First boot only. `enabled` and `servers`.")
+    disks: list[Disk] = _variable(
+        list_of(provisioning.disk),
+        "list",
+        "First boot only. A list of `device`, `table_type`, `overwrite`, and either `layout` or `disk_layout` "
+        "(a list of `percentage` and `partition_type`).",
+        [],
+    )
+    filesystems: list[Filesystem] = _variable(
+        list_of(provisioning.filesystem),
+        "list",
+        "First boot only. A list of `device`, `filesystem`, `label`, `partition`, `overwrite`, "
+        "`replace_fs` and `extra_opts`.",
+        [],
+    )
+    mounts: list[Mount] = _variable(
+        list_of(provisioning.mount), "list", "First boot only. A list of fstab lines, each a list of 2 to 6 fields.", []
+    )
+    output_dir: str = _variable(
+        readers.line,
+        "str",
+        "Where user-data is written, from the current directory.",
+        "kubejoin-out",
+        cluster_wide=True,
+    )
+    token_ttl: int = _variable(formats.whole_seconds, "str", "How long a token for a join over SSH lives.", "15m")
+    user_data_ttl: int | None = _variable(
+        formats.whole_seconds, "str", "How long the credentials in user-data live. By default 2h."
+    )
+    join_timeout: int = _variable(
+        formats.whole_seconds, "str", "How long a join, and the wait for Ready, may take.", "15m"
+    )
+    wait_for_first_boot: bool = _variable(
+        readers.boolean, "bool", "After writing the user-data, wait until the machine has booted and joined.", False
+    )
+
+    @property
+    def authority(self) -> pki.Authority | None:
+        return self.ca_cert or self.ca_cert_file
+
+    @property
+    def base_documents(self) -> list[Any] | None:
+        return self.distribution_config or self.distribution_config_file
+
+
+VARIABLES: dict[str, Variable] = {entry.name: entry.metadata["variable"] for entry in fields(Settings)}
+EXCLUSIVE = (
+    ("ca_cert", "ca_cert_file"),
+    ("certificate_key", "pki_dir"),
+    ("distribution_config", "distribution_config_file"),
+    ("node_ip", "node_cidr", "node_interface"),
+)

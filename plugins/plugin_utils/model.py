@@ -1,0 +1,147 @@
+"""What a plan is made from: hosts, the cluster, and what is known about each."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Any
+
+from ..module_utils.calls import Json
+from ..module_utils.nodes import CONTROL_PLANE_LABEL, HOST_LABEL
+from .addresses import Machine
+from .inputs.formats import Version
+from .inputs.network import API_PORT, Endpoint
+from .inputs.provisioning import File
+from .inputs.variables import Settings
+from .pki import Authority
+
+_LABEL_VALUE = re.compile(r"[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?")
+
+
+class Role(Enum):
+    CONTROL_PLANE = "control_plane"
+    WORKER = "worker"
+
+    def __str__(self) -> str:
+        return self.value.replace("_", " ")
+
+
+def host_id(name: str) -> str:
+    """An inventory name as a label value."""
+    if _LABEL_VALUE.fullmatch(name):
+        return name
+    return f"host-{hashlib.sha256(name.encode(errors='replace')).hexdigest()[:20]}"
+
+
+@dataclass(frozen=True)
+class Host:
+    """An entry of the inventory."""
+
+    name: str
+    role: Role
+    settings: Settings
+    also_worker: bool = False
+    ssh_address: str = ""
+
+    @property
+    def id(self) -> str:
+        return host_id(self.name)
+
+    @property
+    def is_control_plane(self) -> bool:
+        return self.role is Role.CONTROL_PLANE
+
+    @property
+    def over_ssh(self) -> bool:
+        return self.settings.via == "ssh"
+
+
+@dataclass(frozen=True)
+class Node:
+    name: str
+    labels: Mapping[str, str]
+    taints: list[Json]
+    addresses: list[Json]
+    ready: bool
+    not_ready_because: str
+    finished: bool
+
+    @property
+    def joined_as(self) -> str | None:
+        return self.labels.get(HOST_LABEL)
+
+    @property
+    def is_control_plane(self) -> bool:
+        return CONTROL_PLANE_LABEL in self.labels
+
+    @property
+    def machine(self) -> Machine:
+        return Machine(self.name, tuple((entry["type"], entry["address"]) for entry in self.addresses), self.ready)
+
+
+@dataclass(frozen=True)
+class Cluster:
+    distribution: str
+    version: Version
+    authority: Authority
+    endpoint: Endpoint | None  # the stable address; None where the cluster has only its one control plane's
+    advertised: Endpoint | None = None  # where discovery sends a node
+    api_port: int = API_PORT  # on the control planes themselves
+    machines: tuple[Machine, ...] = ()
+    certified_names: frozenset[str] | None = None  # what the API servers' certificates name; None if unknown
+    has_ready_node: bool = True
+    live: bool = False
+    details: Mapping[str, Any] = field(default_factory=dict)  # for its distribution alone
+
+
+@dataclass(frozen=True)
+class NodeSpec:
+    """The node that a host is to become. What is empty here is found out on the machine, as it boots."""
+
+    host: Host
+    name: str
+    name_from: str
+    addresses: tuple[Endpoint, ...]  # to try in this order
+    ips: tuple[str, ...]
+    peer: str  # an address in the cluster; the route to it gives the node's own
+    labels: Mapping[str, str]  # those that the kubelet sets
+    facts: Json | None = None
+
+    @property
+    def settings(self) -> Settings:
+        return self.host.settings
+
+
+@dataclass(frozen=True)
+class Credentials:
+    token: str = field(repr=False)
+    certificate_key: str | None = field(default=None, repr=False)
+    lasting: Mapping[str, str] = field(default_factory=dict, repr=False)  # secrets that never expire, by name
+
+
+@dataclass(frozen=True)
+class Step:
+    name: str
+    code: str
+
+
+@dataclass(frozen=True)
+class Bootstrap:
+    """A distribution's part of a join, for a delivery to carry along with the user's own files and commands."""
+
+    files: tuple[File, ...]
+    functions: str  # shell, for the steps to call
+    checks: tuple[Step, ...]  # before the user's pre_commands
+    steps: tuple[Step, ...]  # after them, once the node has its name and address
+
+
+@dataclass(frozen=True)
+class Write:
+    """An object to create or update in the cluster."""
+
+    collection: str
+    body: Json = field(repr=False)
+    owner: str = ""

@@ -1,0 +1,80 @@
+"""Certificates and keys."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from cryptography import x509
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
+
+from ..module_utils.errors import refuse
+from .inputs import documents, readers
+
+_CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----([^-]*)-----END CERTIFICATE-----")
+_UNREADABLE = (ValueError, TypeError, UnsupportedAlgorithm, x509.InvalidVersion)
+
+
+@dataclass(frozen=True)
+class Authority:
+    """A CA bundle. Only its certificates are kept, so a key pasted along with them goes no further."""
+
+    pem: str
+    pins: tuple[str, ...]
+
+    def same_as(self, pins: tuple[str, ...] | list[str]) -> bool:
+        # A bundle holds two CAs while one replaces the other.
+        return not set(self.pins).isdisjoint(pins)
+
+    def __str__(self) -> str:
+        return f"{self.pins[0][:19]}..."
+
+
+def _key_info(key: Any) -> bytes:
+    info: bytes = key.public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo)
+    return info
+
+
+def _pin(key: Any) -> str:
+    return f"sha256:{hashlib.sha256(_key_info(key)).hexdigest()}"
+
+
+def authority(value: Any, path: str) -> Authority:
+    return _authority(readers.text(value, path), path)
+
+
+@lru_cache(maxsize=16)
+def _authority(pem: str, path: str) -> Authority:
+    if len(pem) > documents.MAX_BYTES:
+        raise documents.too_large()
+    bodies = ["".join(body.split()) for body in _CERTIFICATE.findall(pem)]
+    fix = "give the PEM text of the certificate, from its BEGIN line to its END line"
+    if not bodies or len(bodies) != pem.count("-----BEGIN CERTIFICATE"):
+        raise refuse("holds no complete PEM certificate", fix, path)
+    try:
+        armoured = (f"-----BEGIN CERTIFICATE-----\n{body}\n-----END CERTIFICATE-----\n" for body in bodies)
+        certificates = [x509.load_pem_x509_certificate(block.encode()) for block in armoured]
+        pins = tuple(dict.fromkeys(_pin(certificate.public_key()) for certificate in certificates))
+    except _UNREADABLE:
+        raise refuse("holds a damaged certificate", fix, path) from None
+    return Authority("".join(c.public_bytes(Encoding.PEM).decode() for c in certificates), pins)
+
+
+def private_key_pin(pem: str, path: str) -> str:
+    try:
+        return _pin(serialization.load_pem_private_key(pem.encode(), None).public_key())
+    except _UNREADABLE:
+        raise refuse("not a PEM private key, or an encrypted one", "copy it again from a control plane", path) from None
+
+
+def public_key_pins(pem: str, path: str) -> list[str]:
+    blocks = re.findall(r"-----BEGIN [A-Z ]*PUBLIC KEY-----[^-]*-----END [A-Z ]*PUBLIC KEY-----", pem)
+    try:
+        return [_pin(serialization.load_pem_public_key(block.encode())) for block in blocks or [pem]]
+    except _UNREADABLE:
+        raise refuse("not a PEM public key", "copy it again from a control plane", path) from None

@@ -1,0 +1,136 @@
+"""Who is a member already, who may join, and whose identity is in doubt."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from contextlib import suppress
+
+from ...module_utils.calls import Json
+from ...module_utils.errors import JoinError, Problem
+from .. import pki
+from ..inputs import formats
+from ..model import Host, Node, host_id
+from .finding import likely_name
+from .plan import Action, HostPlan, Situation
+
+_WIPE = "if nothing on it is needed, run `kubeadm reset` there"
+
+
+def classify(situation: Situation) -> list[HostPlan]:
+    nodes = situation.seen.nodes.values()
+    labelled = {node.joined_as: node for node in sorted(nodes, key=lambda node: node.ready)}
+    waiting = {grant.host for grant in situation.seen.grants if grant.first_boot} | situation.ledger.waiting.keys()
+    other_ids = {host_id(name) for name in situation.selection.inventory_names}
+    joined = set(situation.ledger.joined)
+    rows = []
+    for host in situation.selection.hosts:
+        row = HostPlan(
+            host, Action.JOIN if host.over_ssh else Action.RENDER, notes=[*situation.notes.get(host.name, ())]
+        )
+        facts, node = situation.facts.get(host.name), situation.seen.nodes.get(likely_name(host))
+        if host.name in situation.selection.problems:
+            row.block(*situation.selection.problems[host.name])
+        elif isinstance(facts, JoinError):
+            row.block(*facts.problems)
+        elif facts is not None:
+            _by_proof(row, facts, situation)
+        elif host.id in labelled:
+            _as_member(row, labelled[host.id], situation)
+        elif host.name in joined and not situation.cluster.live:
+            row.action = Action.MEMBER
+        elif node and host.name not in waiting and node.joined_as not in other_ids and (node.ready or node.joined_as):
+            # No one can ask a first-boot host who it is, so a healthy Node of its name is taken to be it.
+            _as_member(row, node, situation)
+        rows.append(row)
+    return rows
+
+
+def _by_proof(row: HostPlan, facts: Json, situation: Situation) -> None:
+    identity, authority = facts["identity"], situation.cluster.authority
+    name, status = identity["name"], identity["status"]
+    ours = facts["claim"].partition(" ")[0] in authority.pins
+    theirs = None
+    with suppress(JoinError):
+        theirs = pki.authority(identity["ca_cert"], "")
+    row.name = name
+    if status != 200 and theirs and not authority.same_as(theirs.pins):
+        source = f"{situation.seen.source} has" if situation.seen.source else "this one has"
+        cause = f"belongs to another cluster: its CA is {theirs}, and {source} {authority}"
+        if row.host.is_control_plane:
+            cause = f"the control planes disagree on the CA. This host {cause}"
+        row.block(
+            Problem(cause, "take it out of the inventory, or remove it from that cluster first"), about_identity=True
+        )
+    elif ours and facts["leftovers"]:
+        row.action = Action.RESUME
+    elif status == 200:
+        _as_member(row, Node(**identity["node"]), situation)
+    elif name and status == 404:
+        fix = f"restart its kubelet, which registers it again; or, {_WIPE}"
+        row.block(Problem(f"its kubelet is {name}, but that Node has been deleted", fix), about_identity=True)
+    elif name and status:
+        fix = f"check its clock and the certificate's expiry; {_WIPE}"
+        row.block(Problem(f"the cluster refuses the certificate of its kubelet, {name}", fix), about_identity=True)
+    elif name:
+        cause = f"its kubelet is {name}, but no API server answers from there to confirm it"
+        row.block(Problem(cause, "mend its way to the cluster's endpoint"))
+    elif facts["leftovers"]:
+        row.block(Problem(f"holds files of a join that was not ours: {', '.join(facts['leftovers'])}", _WIPE))
+
+
+def _as_member(row: HostPlan, node: Node, situation: Situation) -> None:
+    row.name = node.name
+    if node.joined_as == row.host.id and not node.finished and situation.cluster.live:
+        row.action = Action.FINISH
+        return
+    row.action = Action.MEMBER
+    row.notes = [f"{difference}; members are left alone" for difference in _differences(row.host, node)]
+    if not node.ready:
+        row.notes.append(f"the Node is not Ready: {node.not_ready_because}")
+
+
+def _differences(host: Host, node: Node) -> list[str]:
+    settings, found = host.settings, []
+    if settings.node_name and settings.node_name != node.name and not formats.uses_instance_data(settings.node_name):
+        found.append(f"its Node is named {node.name}, not {settings.node_name}")
+    if host.is_control_plane != node.is_control_plane:
+        found.append(f"its Node is not a {host.role}")
+    labels = [f"{key}={value}" for key, value in settings.labels.items() if node.labels.get(key) != value]
+    present = set(map(formats.taint_text, node.taints))
+    taints = [text for text in map(formats.taint_text, settings.taints or ()) if text not in present]
+    return found + [f"its Node lacks {', '.join(missing)}" for missing in (labels, taints) if missing]
+
+
+def check_names(rows: list[HostPlan], situation: Situation) -> None:
+    """kubeadm takes over a Node that is not Ready without a word, and two kubelets then share it."""
+    holders = defaultdict(list)
+    for row in rows:
+        if row.name:
+            holders[row.name].append(row.host.name)
+    in_run = {row.host.name for row in rows}
+    reserved = {g.name: g.host for g in situation.seen.grants if g.name and g.first_boot and g.host not in in_run}
+    rename = "set another kubejoin_node_name"
+    for row in rows:
+        if not row.name:
+            continue
+        other = next((name for name in holders[row.name] if name != row.host.name), None)
+        node = _node_named(row, situation)
+        if other or (row.joins and row.name in reserved):
+            cause = f"the name {row.name} is also that of the host {other or reserved[row.name]}"
+            row.block(Problem(cause, f"{rename}, or list each machine once"), about_identity=True)
+        elif row.joins and node:
+            cause = f"the name {row.name} is taken by a Node that is {'Ready' if node.ready else 'not Ready'}"
+            fix = f"{rename}; or, if that machine is gone for good, remove its Node and any etcd member"
+            # At first boot that Node may well be this very host, switched off.
+            row.block(Problem(cause, fix), about_identity=row.host.over_ssh or node.ready)
+
+
+def _node_named(row: HostPlan, situation: Situation) -> Node | None:
+    """The Node that has this host's name, unless the host has proved that it is its own."""
+    facts = situation.facts.get(row.host.name)
+    if isinstance(facts, dict):
+        if facts["identity"]["name"] == row.name:
+            return None
+        if found := facts.get("token_check", {}).get("node"):
+            return Node(**found)
+    return situation.seen.nodes.get(row.name)

@@ -1,0 +1,148 @@
+"""Deciding a joining node's name, addresses and labels."""
+
+from __future__ import annotations
+
+from ...module_utils.calls import Json
+from ...module_utils.errors import Problem, collecting, refuse
+from ...module_utils.nodes import HOST_LABEL
+from ..addresses import Candidate
+from ..deliveries import DELIVERIES
+from ..distributions import DISTRIBUTIONS
+from ..inputs import formats, network
+from ..model import Host, NodeSpec
+from . import registration
+from .plan import Action, HostPlan, Situation
+
+
+def name_source(host: Host) -> str:
+    settings = host.settings
+    if settings.node_name:
+        return "metadata" if formats.uses_instance_data(settings.node_name) else "node_name"
+    on_cloud = any(settings.kubelet_args.get("cloud-provider", ()))
+    at_first_boot = "metadata" if on_cloud else "inventory" if host.name else "hostname"
+    return settings.node_name_from or ("hostname" if host.over_ssh else at_first_boot)
+
+
+def name_of(host: Host, facts: Json | None) -> str:
+    """Empty where only the machine will know."""
+    source = name_source(host)
+    if source == "node_name":
+        return host.settings.node_name or ""
+    if source == "inventory":
+        return _derived_name(host.name, "inventory name")
+    return _derived_name(facts["hostname"], "host name") if facts and source == "hostname" else ""
+
+
+def _derived_name(value: str, origin: str) -> str:
+    problems: list[Problem] = []
+    with collecting(problems):
+        name = formats.node_name(value, "")
+        if not name.startswith("localhost"):
+            return name
+    fix = "set kubejoin_node_name to at most 63 lower-case letters, digits, '-' and '.'"
+    raise refuse(f"its {origin} {value!r} cannot be the name of a Node", fix)
+
+
+def late_labels(host: Host) -> dict[str, str]:
+    return {key: value for key, value in host.settings.labels.items() if not formats.kubelet_may_set(key)}
+
+
+def specify(row: HostPlan, situation: Situation, reserved: Json) -> None:
+    """Give the row its spec, or every reason why it cannot have one."""
+    host, cluster = row.host, situation.cluster
+    found = situation.facts.get(host.name)
+    facts = found if isinstance(found, dict) else None
+    problems = DELIVERIES[host.settings.via].refusals(host.settings) + _label_problems(row, situation)
+    if not host.over_ssh and (
+        "/" in host.name or host.name.startswith(".") or len(host.name.encode(errors="replace")) > 255
+    ):
+        problems.append(Problem("this inventory name cannot be the name of a folder", "rename the host"))
+
+    name_problems: list[Problem] = []
+    with collecting(name_problems):
+        row.name = name_of(host, facts)
+    chosen: list[Candidate] = []
+    ips, peer = host.settings.node_ip or (), reserved.get("peer") or registration.peer_of(host, cluster)
+    with collecting(problems):
+        offered = registration.candidates(host, cluster, situation.selection.common)
+        if facts:
+            tried = registration.servers(host, cluster, situation.selection.common)
+            reach = dict(zip(tried, facts["reach"], strict=True))
+            chosen = [registration.answering(host, cluster, offered, reach)]
+            ips = _own_ips(host, facts, peer or chosen[0].endpoint.host, reach[chosen[0].endpoint]["source"])
+        else:
+            chosen = _kept(reserved, host, offered) or registration.certified(cluster, offered)
+        row.address = ", ".join(str(candidate.endpoint) for candidate in chosen)
+        row.why = chosen[0].why + (", or the next to answer at boot" if len(chosen) > 1 else "")
+        kept = [[str(candidate.endpoint), candidate.why] for candidate in chosen]
+        row.reservation = {"method": registration.method_of(host.settings), "addresses": kept, "peer": peer}
+
+    labels = {key: value for key, value in host.settings.labels.items() if formats.kubelet_may_set(key)}
+    labels.update({HOST_LABEL: host.id} if situation.tracked else {})
+    row.spec = NodeSpec(host, row.name, name_source(host), tuple(c.endpoint for c in chosen), ips, peer, labels, facts)
+    with collecting(problems):
+        problems += DISTRIBUTIONS[cluster.distribution].problems(row.spec, cluster)
+    if facts and row.action is Action.RESUME and ips:
+        problems += _changed_since_attempt(row.spec, facts["claim"])
+    row.block(*name_problems, about_identity=True)
+    row.block(*problems)
+
+
+def _label_problems(row: HostPlan, situation: Situation) -> list[Problem]:
+    if HOST_LABEL in row.host.settings.labels:
+        return [Problem(f"{HOST_LABEL} is set by this collection", "remove it", "kubejoin_labels")]
+    late = ", ".join(late_labels(row.host))
+    if not late or situation.cluster.live:
+        return []
+    if situation.tracked:
+        row.notes.append(f"a kubelet may not set {late}: a later run that reaches the cluster's API will")
+        return []
+    fix = "apply it with `kubectl label node` afterwards, or join through the playbook or a role"
+    return [Problem(f"a kubelet may not set {late}", fix, "kubejoin_labels")]
+
+
+def _kept(reserved: Json, host: Host, offered: list[Candidate]) -> list[Candidate]:
+    """A waiting host keeps its addresses while one still leads somewhere: new user-data would rebuild the machine."""
+    if reserved.get("method") != registration.method_of(host.settings):
+        return []
+    kept = [Candidate(network.endpoint(address, ""), why) for address, why in reserved["addresses"]]
+    return kept if {c.endpoint for c in kept} & {c.endpoint for c in offered} else []
+
+
+def _own_ips(host: Host, facts: Json, peer: str, source: str) -> tuple[str, ...]:
+    """Empty where the user's commands may yet bring the address up, and the script is to look."""
+    settings, present = host.settings, facts["addresses"]
+    if settings.node_ip:
+        setting, wanted = "kubejoin_node_ip", settings.node_ip
+        found = [ip if not present or any(entry["address"] == ip for entry in present) else "" for ip in wanted]
+    elif settings.node_cidr:
+        setting, wanted = "kubejoin_node_cidr", settings.node_cidr
+        found = [next((e["address"] for e in present if network.in_network(e["address"], cidr)), "") for cidr in wanted]
+    elif settings.node_interface:
+        setting, wanted = "kubejoin_node_interface", (settings.node_interface,)
+        own = [entry["address"] for entry in present if entry["interface"] == settings.node_interface]
+        found = sorted(own, key=lambda ip: (":" in ip) != (":" in peer))[:1] or [""]
+    else:
+        setting, wanted = "kubejoin_node_ip", ("a route to the cluster",)
+        found = [
+            next(
+                (ip for ip in (facts["route_source"], source) if network.as_ip(ip) and network.is_reachable_ip(ip)), ""
+            )
+        ]
+    if all(found):
+        return tuple(found)
+    if settings.pre_commands:
+        return settings.node_ip or ()
+    listed = ", ".join(f"{entry['address']} on {entry['interface']}" for entry in present) or "none"
+    raise refuse(
+        f"no address of the host fits {wanted[found.index('')]}; it has {listed}", "name one of those", setting
+    )
+
+
+def _changed_since_attempt(spec: NodeSpec, claim: str) -> list[Problem]:
+    earlier = claim.partition("\n")[0].split()[1:]
+    if earlier == [spec.host.role.value, spec.name, spec.ips[0]]:
+        return []
+    return [
+        Problem(f"an unfinished join began as {' '.join(earlier)}", "restore that role, name and address to finish it")
+    ]

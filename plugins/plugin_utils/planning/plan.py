@@ -1,0 +1,97 @@
+"""What the planner is given, and what it decides."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum
+
+from ...module_utils.calls import Json
+from ...module_utils.errors import JoinError, Problem
+from ..deliveries.base import Parcel
+from ..model import Cluster, Host, NodeSpec, Write
+from ..tokens import Grant
+from .finding import Sighting
+from .selection import Selection
+
+
+@dataclass
+class Ledger:
+    """What the output folder remembers, so that user-data stays the same after its credentials have expired."""
+
+    cluster: list[str] = field(default_factory=list)  # the pins of its CA
+    nonce: str = ""
+    waiting: dict[str, Json] = field(default_factory=dict, repr=False)  # by host: token, method, addresses, peer
+    joined: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Situation:
+    selection: Selection
+    seen: Sighting
+    notes: Mapping[str, list[str]] = field(default_factory=dict)
+    facts: Mapping[str, Json | JoinError] = field(default_factory=dict)
+    # The closer look at the cluster: `objects` by API path, `files` by path, and our `tokens` by Secret name.
+    inspection: Json = field(default_factory=lambda: {"objects": {}, "files": {}, "tokens": {}}, repr=False)
+    ledger: Ledger = field(default_factory=Ledger)
+    forks: int = 1
+    # False where no later run will look for the Node, so that nothing can be left for one.
+    tracked: bool = True
+
+    @property
+    def cluster(self) -> Cluster:
+        return self.seen.cluster
+
+
+class Action(Enum):
+    MEMBER = "member"
+    JOIN = "join"
+    RESUME = "resume"  # our own join, which stopped half way
+    FINISH = "finish"  # registered, and still to be verified and labelled
+    RENDER = "write user-data"
+    WAIT = "await boot"  # its user-data is written and current
+    BLOCKED = "blocked"
+
+
+@dataclass
+class HostPlan:
+    host: Host
+    action: Action
+    name: str = ""
+    address: str = ""
+    why: str = ""
+    notes: list[str] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    about_identity: bool = False
+    spec: NodeSpec | None = None
+    reservation: Json = field(default_factory=dict)  # the choices to keep while the host waits
+    parcel: Parcel | None = None
+    grant: Grant | None = None  # the token made or kept for this join
+    expiry: str = ""
+    finishing: Json | None = None
+
+    @property
+    def joins(self) -> bool:
+        return self.action in (Action.JOIN, Action.RESUME, Action.RENDER, Action.WAIT)
+
+    def block(self, *problems: Problem, about_identity: bool = False) -> None:
+        if problems:
+            self.action = Action.BLOCKED
+            self.problems.extend(problems)
+            self.about_identity |= about_identity
+
+
+@dataclass
+class Plan:
+    hosts: list[HostPlan]
+    ledger: Ledger
+    problems: list[Problem] = field(default_factory=list)  # about the cluster
+    writes: list[Write] = field(default_factory=list)
+    stale: list[str] = field(default_factory=list)  # API paths of credentials that nobody needs any more
+    shared: Grant | None = None
+
+    @property
+    def stopped(self) -> bool:
+        """Only a worker's own blocker lets the others go on."""
+        blocked = (row for row in self.hosts if row.problems)
+        return bool(self.problems) or any(row.about_identity or row.host.is_control_plane for row in blocked)

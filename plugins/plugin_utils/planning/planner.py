@@ -1,0 +1,145 @@
+"""The only place that decides. Pure: the time and the source of randomness are passed in."""
+
+from __future__ import annotations
+
+import copy
+import random
+from contextlib import suppress
+from dataclasses import replace
+
+from ...module_utils.calls import Json
+from ...module_utils.errors import JoinError, Problem, collecting
+from ...module_utils.layout import CLAIM
+from .. import tokens
+from ..deliveries import DELIVERIES
+from ..deliveries.script import Join
+from ..distributions import DISTRIBUTIONS
+from ..inputs.provisioning import ReadFile
+from ..model import Cluster, Host
+from . import credentials, membership, node_spec, registration
+from .credentials import Issuer
+from .finding import Sighting
+from .plan import Action, HostPlan, Plan, Situation
+from .selection import Selection
+
+
+def survey(selection: Selection, seen: Sighting) -> Situation:
+    """Once the distribution is known, it has its say on each host's settings."""
+    distribution = DISTRIBUTIONS[seen.cluster.distribution]
+    hosts, notes, problems = [], {}, dict(selection.problems)
+    for host in selection.hosts:
+        try:
+            if host.name not in problems:
+                host, notes[host.name] = distribution.absorb(host)
+        except JoinError as error:
+            problems[host.name] = list(error.problems)
+        hosts.append(host)
+    return Situation(replace(selection, hosts=hosts, problems=problems), seen, notes)
+
+
+def probe_request(host: Host, situation: Situation) -> Json:
+    cluster, name = situation.cluster, ""
+    with suppress(JoinError):
+        name = node_spec.name_of(host, None)
+    return {
+        "layout": DISTRIBUTIONS[cluster.distribution].layout(host, cluster),
+        "claim": CLAIM,
+        "ca_cert": cluster.authority.pem,
+        "servers": registration.servers(host, cluster, situation.selection.common),
+        "peer": registration.peer_of(host, cluster),
+        "name": name,
+        "token": "" if cluster.live else host.settings.token or "",
+    }
+
+
+def inspect_request(situation: Situation) -> Json | None:
+    """What the plan still needs from the cluster, now that it is known who joins. None if nothing."""
+    cluster, seen = situation.cluster, situation.seen
+    joining = [row.host for row in membership.classify(situation) if row.joins] if cluster.live else []
+    names = set()
+    for host in joining:
+        facts = situation.facts.get(host.name)
+        with suppress(JoinError):
+            names.add(node_spec.name_of(host, facts if isinstance(facts, dict) else None))
+    control_planes = [host for host in joining if host.is_control_plane]
+    needs = DISTRIBUTIONS[cluster.distribution].sharing_needs(cluster, situation.selection.common, control_planes)
+    supplied = {tokens.path_of(host.settings.token) for host in joining if host.settings.token}
+    waiting = {grant.host for grant in seen.grants if grant.first_boot}
+    request = {
+        "names": sorted(names - seen.looked_for - {""}),
+        "paths": [*needs.paths, *sorted(supplied)],
+        # With a kubeconfig we are on the controller, whose files are not the cluster's.
+        "files": [] if situation.selection.common.kubeconfig else list(needs.files),
+        "tokens": any(host.name in waiting for host in joining),
+    }
+    return {"way": seen.way, **request} if any(request.values()) else None
+
+
+def plan(situation: Situation, read_file: ReadFile, now: int, chance: random.Random) -> Plan:
+    rows = membership.classify(situation)
+    reserved = credentials.reservations(situation)
+    control_planes = [row.host for row in rows if row.joins and row.host.is_control_plane]
+    for row in rows:
+        if row.joins:
+            node_spec.specify(row, situation, {} if row.host.over_ssh else reserved.get(row.host.name, {}))
+    membership.check_names(rows, situation)
+
+    result = Plan(rows, copy.deepcopy(situation.ledger))
+    result.ledger.cluster = list(situation.cluster.authority.pins)
+    issuer = Issuer(result, situation, now, chance)
+    issuer.share(control_planes, read_file)
+    for row in sorted(rows, key=lambda row: not row.host.is_control_plane):
+        if row.joins:
+            _pack(row, result, situation, issuer, reserved.get(row.host.name, {}))
+        if situation.cluster.live and row.action is not Action.BLOCKED:
+            _arrange_finish(row, result, situation.cluster, issuer)
+    return result
+
+
+def _pack(row: HostPlan, result: Plan, situation: Situation, issuer: Issuer, reserved: Json) -> None:
+    cluster, host, spec = situation.cluster, row.host, row.spec
+    distribution = DISTRIBUTIONS[cluster.distribution]
+    problems: list[Problem] = []
+    writes_before = len(result.writes)
+    with collecting(problems):
+        issued = issuer.issue(row, reserved)
+        if spec:
+            required = tuple(distribution.required_addresses(host, cluster))
+            join = Join(spec, cluster, distribution.bootstrap(spec, cluster, issued), required)
+            row.parcel = DELIVERIES[host.settings.via].pack(join)
+            if row.parcel.request:
+                row.parcel.request["await_ready"] = None if cluster.live else _readiness_check(host, situation)
+    if problems:
+        del result.writes[writes_before:]
+        row.grant = None
+        row.block(*problems)
+
+
+def _readiness_check(host: Host, situation: Situation) -> Json:
+    """With no way to the API from here, the host watches its own Node."""
+    probe = probe_request(host, situation)
+    return {**{key: probe[key] for key in ("layout", "ca_cert", "servers")}, "seconds": host.settings.join_timeout}
+
+
+def _arrange_finish(row: HostPlan, result: Plan, cluster: Cluster, issuer: Issuer) -> None:
+    host, current = row.host, row.grant and row.grant.path
+    earlier = [grant.path for grant in issuer.grants[host.name] if grant.path != current]
+    if row.action is Action.MEMBER:
+        result.stale += earlier
+        return
+    if row.action is Action.RENDER:
+        result.stale += earlier
+        if not host.settings.wait_for_first_boot:
+            return
+    # A join over SSH has checked the API server on the host itself.
+    pod = DISTRIBUTIONS[cluster.distribution].healthy_pod if host.is_control_plane and not host.over_ssh else ""
+    row.finishing = {
+        "host": host.name,
+        "id": host.id,
+        "name": row.name,
+        "control_plane": host.is_control_plane,
+        "labels": node_spec.late_labels(host),
+        "revoke": [*earlier, *filter(None, [current])],
+        "healthy_pod": pod,
+        "awaited": host.over_ssh or host.settings.wait_for_first_boot,
+    }

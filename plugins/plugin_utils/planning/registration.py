@@ -1,0 +1,125 @@
+"""Choosing the address through which one node joins."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from fnmatch import fnmatchcase
+
+from ...module_utils.calls import Json
+from ...module_utils.errors import JoinError, Problem, refuse
+from .. import addresses
+from ..addresses import Candidate
+from ..distributions import DISTRIBUTIONS
+from ..inputs import network
+from ..inputs.network import Endpoint
+from ..inputs.variables import PREFIX, Settings
+from ..model import Cluster, Host
+
+_METHOD = "kubejoin_registration_method"
+_CERTIFY = "add it to the API server's certificate (apiServer.certSANs), or choose another address"
+_FAULTS = {
+    "name": ("is not in the API server's certificate", _CERTIFY),
+    "ca": ("answers with the certificate of another CA", "check that it leads to this cluster, with no proxy between"),
+    "time": (
+        "has a certificate that is not valid at this host's time",
+        "check the clock, and the certificate's expiry",
+    ),
+    "dns": ("does not resolve", "add the name to DNS or to the host's /etc/hosts"),
+    "refused": ("refuses the connection", "check that the API server, or its load balancer, listens there"),
+    "timeout": ("does not answer", "open that port in the firewalls on the way"),
+    "closed": ("closes the connection", "check that the load balancer passes TCP through to a live API server"),
+    "route": ("has no route to it", "check that the machine is up, and the host's routes"),
+}
+
+
+def method_of(settings: Settings) -> str:
+    return settings.registration_method or addresses.BY_ENDPOINT
+
+
+def candidates(host: Host, cluster: Cluster, common: Settings) -> list[Candidate]:
+    """Every address that the host's method gives, with its port."""
+    settings, method = host.settings, method_of(host.settings)
+    if settings.registration_address and method != addresses.BY_ADDRESS:
+        raise refuse(
+            f"has no effect with the method {method}", f"set {_METHOD} to address", f"{PREFIX}registration_address"
+        )
+    own = cluster.endpoint or cluster.advertised
+    front_port = own.port if own else cluster.api_port
+    others = [machine for machine in cluster.machines if cluster.live or machine.name != host.name]
+    found = addresses.candidates(others, method, settings.registration_address, common.endpoint or own, PREFIX)
+    if not found:
+        fix = (
+            "choose another method"
+            if cluster.live
+            else "set kubejoin_node_ip or kubejoin_external_ip on a control plane"
+        )
+        raise refuse(f"{method} finds no such address on a control plane that is Ready", fix, _METHOD)
+    direct = {address for machine in cluster.machines for _, address in machine.addresses} - {own and own.host}
+    by_machine = method not in (addresses.BY_ENDPOINT, addresses.BY_ADDRESS)
+    return [
+        Candidate(
+            c.endpoint.or_port(cluster.api_port if by_machine or c.endpoint.host in direct else front_port), c.why
+        )
+        for c in found
+    ]
+
+
+def servers(host: Host, cluster: Cluster, common: Settings) -> list[Endpoint]:
+    """What the probe is to try."""
+    try:
+        offered = [candidate.endpoint for candidate in candidates(host, cluster, common)]
+    except JoinError:
+        offered = []  # the planner says so, unless the host is a member
+    required = DISTRIBUTIONS[cluster.distribution].required_addresses(host, cluster)
+    return list(dict.fromkeys([*required, *offered]))
+
+
+def peer_of(host: Host, cluster: Cluster) -> str:
+    """A control plane's own address. The endpoint would mislead: it is often public, or on the node itself."""
+    machines = sorted(cluster.machines, key=lambda machine: (machine.ready is False, machine.name))
+    return next((ip for m in machines if m.name != host.name for ip in m.of_type("InternalIP")), "")
+
+
+def _unreachable(endpoint: Endpoint, fault: str) -> Problem:
+    cause, fix = _FAULTS[fault]
+    return Problem(f"from this host, {endpoint} {cause}", fix)
+
+
+def answering(host: Host, cluster: Cluster, offered: list[Candidate], reach: Mapping[Endpoint, Json]) -> Candidate:
+    """The first address that answered the probe."""
+    settings = host.settings
+    may_mend = bool(settings.pre_commands) or any(file.path == "/etc/hosts" for file in settings.files)
+
+    def fault(endpoint: Endpoint) -> str:
+        found: str = reach[endpoint]["fault"]
+        # The user's own files and commands may yet add the name, or start a local proxy. The script waits for it.
+        local = endpoint.host == "localhost" or (
+            network.as_ip(endpoint.host) and not network.is_reachable_ip(endpoint.host)
+        )
+        return "" if may_mend and (found == "dns" or (found == "refused" and local)) else found
+
+    required = DISTRIBUTIONS[cluster.distribution].required_addresses(host, cluster)
+    failed = [endpoint for endpoint in required if fault(endpoint)]
+    chosen = next((candidate for candidate in offered if not fault(candidate.endpoint)), None)
+    if failed or chosen is None:
+        failed += [] if chosen else [candidate.endpoint for candidate in offered]
+        raise JoinError(*(_unreachable(endpoint, fault(endpoint)) for endpoint in dict.fromkeys(failed)))
+    why = [
+        chosen.why,
+        "not up until your commands run" if reach[chosen.endpoint]["fault"] else "answers, in the certificate",
+    ]
+    why += [f"{c.endpoint} {_FAULTS[fault(c.endpoint)][0]}" for c in offered[: offered.index(chosen)]]
+    return Candidate(chosen.endpoint, "; ".join(why))
+
+
+def certified(cluster: Cluster, offered: list[Candidate]) -> list[Candidate]:
+    """For a machine that does not exist yet: the addresses that can work, as far as the cluster tells."""
+    names = cluster.certified_names
+    if names is None:
+        return offered
+    wildcards = [name for name in names if name.startswith("*.")]
+    usable = [c for c in offered if c.endpoint.host in names or any(fnmatchcase(c.endpoint.host, w) for w in wildcards)]
+    if not usable:
+        listed = ", ".join(candidate.endpoint.host for candidate in offered)
+        raise refuse(f"the API server's certificate does not name {listed}", _CERTIFY, _METHOD)
+    return usable

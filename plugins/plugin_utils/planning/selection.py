@@ -1,0 +1,115 @@
+"""Which hosts a run is about, and their settings."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from ...module_utils.errors import JoinError, Problem, raise_all, refuse
+from ..inputs.provisioning import ReadFile
+from ..inputs.settings import SettingsReader, conflicts
+from ..inputs.variables import PREFIX, VARIABLES, Settings
+from ..model import Host, Role
+
+CLUSTER_WIDE = frozenset(name for name, variable in VARIABLES.items() if variable.cluster_wide)
+_GROUP_NAMES = ("control_plane_group", "worker_group")
+_OF_OTHER_CONTROL_PLANES = CLUSTER_WIDE | {"via", "node_name", "node_ip", "external_ip"}
+
+
+class Inventory(Protocol):
+    @property
+    def groups(self) -> Mapping[str, Sequence[str]]: ...
+
+    def variables(self, host: str, only: Collection[str] | None = None) -> tuple[dict[str, Any], str]:
+        """The host's `kubejoin_*` variables without their prefix, and the address that SSH dials."""
+
+
+@dataclass(frozen=True)
+class Selection:
+    hosts: list[Host]
+    control_planes: list[Host]  # all of the inventory's, whatever --limit says
+    common: Settings  # the cluster-wide variables alone
+    problems: dict[str, list[Problem]] = field(default_factory=dict)
+    inventory_names: frozenset[str] = frozenset()
+
+
+def select(inventory: Inventory, batch: Sequence[str], role: Role | None, read_file: ReadFile) -> Selection:
+    """With a `role`, every host of the play takes it. Without one, the groups decide."""
+    reader = SettingsReader(read_file)
+    control_plane_names, workers = _groups(inventory, batch, role, reader)
+    in_control_plane = set(control_plane_names)
+    if role is Role.WORKER:
+        # Such a host is for the other role to join.
+        names = [name for name in batch if name not in in_control_plane]
+    else:
+        names = [name for name in batch if name in in_control_plane or name in workers]
+
+    hosts: dict[str, Host] = {}
+    problems: dict[str, list[Problem]] = {}
+    agreed = _Agreement()
+    chosen = set(names)
+    for name in [*names, *(name for name in control_plane_names if name not in chosen)]:
+        values, address = {}, name
+        try:
+            raw, address = inventory.variables(name, None if name in chosen else _OF_OTHER_CONTROL_PLANES)
+            values = reader.values(raw)
+        except JoinError as error:
+            if name not in chosen:
+                raise error.about(name) from None
+            problems[name] = list(error.problems)
+        agreed.add(name, values)
+        own_role = Role.CONTROL_PLANE if name in in_control_plane else Role.WORKER
+        hosts[name] = Host(name, own_role, Settings(**values), name in in_control_plane and name in workers, address)
+    return Selection(
+        [hosts[name] for name in names],
+        [hosts[name] for name in control_plane_names],
+        agreed.settings(),
+        problems,
+        frozenset(in_control_plane | workers),
+    )
+
+
+def _groups(
+    inventory: Inventory, batch: Sequence[str], role: Role | None, reader: SettingsReader
+) -> tuple[list[str], set[str]]:
+    first = batch[0]
+    try:
+        names = reader.settings(inventory.variables(first, _GROUP_NAMES)[0])
+    except JoinError as error:
+        raise error.about(first) from None
+    control_planes, workers = (inventory.groups.get(getattr(names, setting)) for setting in _GROUP_NAMES)
+    for setting, group in zip(_GROUP_NAMES, (control_planes, workers), strict=True):
+        if group is None and getattr(names, setting) != VARIABLES[setting].default:
+            raise refuse(f"the inventory has no group {getattr(names, setting)}", "correct the name", PREFIX + setting)
+    if role is None and control_planes is None and workers is None:
+        raise refuse(
+            f"the inventory has neither the group {names.control_plane_group} nor {names.worker_group}",
+            "put the hosts in them, or name your groups in kubejoin_control_plane_group and kubejoin_worker_group "
+            "for all hosts",
+        )
+    also = batch if role is Role.CONTROL_PLANE else ()
+    if control_planes and (strays := sorted(set(also).intersection(workers or ()).difference(control_planes))):
+        cause = f"is given the role control_plane, but the inventory has it in {names.worker_group} alone"
+        raise refuse(cause, f"leave it out of the play, or add it to {names.control_plane_group}").about(strays[0])
+    return list(dict.fromkeys([*(control_planes or ()), *also])), set(workers or ())
+
+
+class _Agreement:
+    """A cluster-wide variable may be set on any hosts, as long as they agree."""
+
+    def __init__(self) -> None:
+        self._first: dict[str, tuple[str, Any]] = {}
+        self._problems: dict[str, Problem] = {}
+
+    def add(self, host: str, values: Mapping[str, Any]) -> None:
+        for name in CLUSTER_WIDE.intersection(values):
+            first_host, first_value = self._first.setdefault(name, (host, values[name]))
+            if first_value != values[name]:
+                fix = "give it one value: a run is about one cluster"
+                self._problems.setdefault(name, Problem(f"differs from that of {first_host}", fix, PREFIX + name, host))
+
+    def settings(self) -> Settings:
+        values = {name: value for name, (_, value) in self._first.items()}
+        raise_all([*self._problems.values(), *conflicts(values)])
+        return Settings(**values)

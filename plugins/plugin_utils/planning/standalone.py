@@ -1,0 +1,61 @@
+"""Planning for one host and a declared cluster: what the filter and the modules for users' own plays do."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from ...module_utils.calls import Json
+from ...module_utils.errors import Problem, raise_all, refuse
+from ..inputs import readers
+from ..inputs.provisioning import ReadFile
+from ..inputs.settings import SettingsReader
+from ..model import Host, Role
+from . import finding, planner, report
+from .plan import HostPlan
+from .selection import Selection
+
+
+def role(value: Any, path: str) -> Role:
+    return Role(readers.one_of("worker", "control_plane")(readers.text(value, path).replace("-", "_"), path))
+
+
+def plan_host(
+    name: str,
+    own_role: Role,
+    raw: Mapping[str, Any],
+    read_file: ReadFile,
+    probe: Callable[[Json], Json] | None = None,
+) -> tuple[HostPlan, finding.Sighting]:
+    """With a `probe`, the host is joined over SSH. Without a `name`, the machine uses its host name."""
+    settings = SettingsReader(read_file).settings(raw)
+    host = Host(name, own_role, settings)
+    if host.over_ssh != bool(probe):
+        raise refuse(f"{settings.via} cannot be used here", "remove it", "kubejoin_via")
+    if not name and settings.node_name_from == "inventory" and not settings.node_name:
+        raise refuse("there is no inventory here", "set node_name", "kubejoin_node_name_from")
+    needed = {
+        "endpoint": settings.endpoint,
+        "kubernetes_version": settings.kubernetes_version,
+        "ca_cert": settings.authority,
+    }
+    raise_all(Problem("missing", "set it, to declare the cluster", f"kubejoin_{n}") for n, v in needed.items() if not v)
+
+    selection = Selection([host], [], settings)
+    cluster = finding.declared(selection)
+    if cluster is None:
+        raise refuse("cannot be used here", "declare the cluster instead", "kubejoin_kubeconfig")
+    situation = planner.survey(selection, finding.Sighting(cluster))
+    situation.tracked = False
+    if probe and not situation.selection.problems:
+        situation.facts = {host.name: probe(planner.probe_request(situation.selection.hosts[0], situation))}
+    # A declared cluster mints nothing, so neither the time nor chance plays a part.
+    plan = planner.plan(situation, read_file, 0, random.SystemRandom())
+    raise_all(Problem(p.cause, p.fix, p.setting, name) for p in report.blockers(plan))
+    return plan.hosts[0], situation.seen
+
+
+def user_data(raw: Mapping[str, Any], own_role: Role, read_file: ReadFile) -> str:
+    row, _ = plan_host("", own_role, {"via": "cloud-init", **raw}, read_file)
+    return next(iter(row.parcel.files.values())).decode() if row.parcel else ""

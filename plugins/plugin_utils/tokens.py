@@ -1,0 +1,125 @@
+"""Bootstrap tokens, and the note on each that says whom it was made for."""
+
+from __future__ import annotations
+
+import base64
+import json
+import random
+import string
+from dataclasses import asdict, dataclass, field
+from datetime import datetime, timezone
+
+from ..module_utils.calls import Json
+from ..module_utils.cluster_reads import SYSTEM_SECRETS
+from ..module_utils.errors import refuse
+from ..module_utils.nodes import HOST_LABEL
+from .model import Write, host_id
+
+FORMAT = 1
+# Stands for a token that check mode has not made.
+PLACEHOLDER = "000000.0000000000000000"
+_ANNOTATION = "kubejoin.nodes/grant"
+_SECRET_PREFIX = "bootstrap-token-"
+_ALPHABET = string.ascii_lowercase + string.digits
+
+
+@dataclass(frozen=True)
+class Grant:
+    """A token of ours. With the choices made beside it, any controller can render the same user-data again."""
+
+    token_id: str
+    host: str  # empty for the token that only times a shared secret
+    expires: int
+    first_boot: bool = False
+    name: str = ""
+    method: str = ""
+    addresses: list[list[str]] = field(default_factory=list)  # each with why it was chosen
+    peer: str = ""
+    holders: list[str] = field(default_factory=list)  # the hosts that wait on the shared secret
+    nonce: str = ""
+
+    @property
+    def path(self) -> str:
+        return path_of(self.token_id)
+
+    def needs_rearming(self, now: int, ttl: int) -> bool:
+        """Past half its life, or set to live longer than is now allowed."""
+        return not ttl / 2 <= self.expires - now <= ttl + 300
+
+
+def path_of(token: str) -> str:
+    return f"{SYSTEM_SECRETS}/{_SECRET_PREFIX}{token.partition('.')[0]}"
+
+
+def mint(chance: random.Random) -> str:
+    letters = "".join(chance.choices(_ALPHABET, k=22))
+    return f"{letters[:6]}.{letters[6:]}"
+
+
+def timestamp(moment: int) -> str:
+    return datetime.fromtimestamp(moment, timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def encoded(values: dict[str, bytes]) -> dict[str, str]:
+    return {key: base64.b64encode(value).decode() for key, value in values.items()}
+
+
+def _decoded(data: dict[str, str], key: str) -> str:
+    return base64.b64decode(data.get(key, "")).decode(errors="replace")
+
+
+def write(grant: Grant, token: str, group: str | None) -> Write:
+    """The token's Secret. Without a group it can be used for nothing."""
+    values = {
+        "token-id": grant.token_id,
+        "token-secret": token.partition(".")[2],
+        "expiration": timestamp(grant.expires),
+        "description": f"kubejoin.nodes: {host_id(grant.host) if grant.host else 'expiry of the shared certificates'}",
+    }
+    if group:
+        values.update({"usage-bootstrap-authentication": "true", "usage-bootstrap-signing": "true"})
+        values["auth-extra-groups"] = group
+    metadata = {
+        "name": _SECRET_PREFIX + grant.token_id,
+        "labels": {HOST_LABEL: host_id(grant.host) if grant.host else ""},
+        "annotations": {_ANNOTATION: json.dumps({"format": FORMAT, **asdict(grant)})},
+    }
+    data = encoded({key: value.encode() for key, value in values.items()})
+    body = {"apiVersion": "v1", "kind": "Secret", "type": "bootstrap.kubernetes.io/token", "metadata": metadata}
+    return Write(SYSTEM_SECRETS, {**body, "data": data})
+
+
+def read_grant(metadata: Json) -> Grant:
+    try:
+        note = json.loads(metadata["annotations"][_ANNOTATION])
+        if note.pop("format") == FORMAT:
+            return Grant(**note)
+    except (KeyError, ValueError, TypeError, AttributeError):
+        pass
+    raise refuse(
+        f"the Secret kube-system/{metadata['name']} was written by a newer release, or edited",
+        "upgrade this collection, or delete that Secret",
+    )
+
+
+def token_in(data: dict[str, str]) -> str:
+    return f"{_decoded(data, 'token-id')}.{_decoded(data, 'token-secret')}"
+
+
+def check_supplied(token: str, secret: Json | None, now: int) -> int | None:
+    """When a token of the user's own expires; None for never."""
+    fix = "supply a live token, or unset the variable to have one made"
+    data = (secret or {}).get("data") or {}
+    if token_in(data) != token:
+        raise refuse("the cluster does not know this token; it may have expired", fix, "kubejoin_token")
+    if _decoded(data, "usage-bootstrap-authentication") != "true":
+        raise refuse("this token may not be used to authenticate", fix, "kubejoin_token")
+    if "expiration" not in data:
+        return None
+    try:
+        expires = int(datetime.fromisoformat(_decoded(data, "expiration").replace("Z", "+00:00")).timestamp())
+    except ValueError:
+        expires = 0
+    if expires <= now:
+        raise refuse("this token has expired", fix, "kubejoin_token")
+    return expires

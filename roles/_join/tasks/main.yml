@@ -1,0 +1,13 @@
+---
+- name: Select | Take part
+  kubejoin.nodes._phase:
+    name: enrol
+
+- name: Select
+  ansible.builtin.import_tasks: select.yml
+
+- name: Read
+  ansible.builtin.import_tasks: read.yml
+
+- name: Change
+  ansible.builtin.import_tasks: change.yml

@@ -1,0 +1,122 @@
+"""The nodes' root filesystem, as cached layers: Debian, and on top of it one release of Kubernetes."""
+
+from __future__ import annotations
+
+import asyncio
+import hashlib
+import io
+import json
+import os
+import shutil
+import subprocess
+import tarfile
+from collections.abc import Callable
+from pathlib import Path
+
+CACHE = Path(os.environ.get("KUBEJOIN_LAB_DIR", "/var/cache/kubejoin-lab"))
+ETCD_TAG = "3.5.16-0"
+PAUSE_TAGS = {"1.30": "3.9", "1.34": "3.10.1"}
+FILES = Path(__file__).with_name("files")
+_HOST_PACKAGES = {"mmdebstrap": "mmdebstrap", "runc": "runc", "ip": "iproute2", "ssh": "openssh-client"}
+_PACKAGES = """systemd systemd-sysv dbus openssh-server python3 sudo iproute2 iptables conntrack containerd runc
+containernetworking-plugins cloud-init kmod procps ca-certificates curl etcd-server etcd-client
+busybox-static haproxy"""
+# Whatever would act on the host's kernel, devices or clock, or only costs time.
+_MASKED = """etcd haproxy systemd-udevd systemd-sysctl systemd-binfmt systemd-modules-load systemd-remount-fs
+systemd-firstboot systemd-networkd systemd-networkd-wait-online systemd-timesyncd getty@tty1 console-getty
+apt-daily.timer apt-daily-upgrade.timer fstrim.timer"""
+_LIBRARIES = ("lib64/ld-linux-x86-64.so.2", "lib/x86_64-linux-gnu/libc.so.6")
+
+
+def run(*command: object, stdin: str | None = None, cwd: Path | None = None) -> str:
+    words = list(map(str, command))
+    environment = {**os.environ, "DEBIAN_FRONTEND": "noninteractive"}
+    done = subprocess.run(words, input=stdin or "", capture_output=True, text=True, cwd=cwd, env=environment)
+    if done.returncode:
+        raise RuntimeError(f"{' '.join(words)} failed:\n{done.stdout[-3000:]}{done.stderr[-3000:]}")
+    return done.stdout
+
+
+def install_host_tools() -> None:
+    missing = [package for program, package in _HOST_PACKAGES.items() if not shutil.which(program)]
+    if missing:
+        run("apt-get", "update")
+        run("apt-get", "install", "-y", "debian-archive-keyring", *missing)
+
+
+def cached(name: str, recipe: str, build: Callable[[Path], object]) -> Path:
+    """A folder that is built once for each recipe. An interrupted build leaves nothing that counts."""
+    folder = CACHE / f"{name}-{hashlib.sha256(recipe.encode()).hexdigest()[:12]}"
+    if not folder.exists():
+        draft = CACHE / f"{name}.draft"
+        for old in [draft, *CACHE.glob(f"{name}-{'?' * 12}")]:
+            shutil.rmtree(old, ignore_errors=True)
+        draft.mkdir(parents=True)
+        build(draft)
+        draft.rename(folder)
+    return folder
+
+
+def debian() -> Path:
+    def build(root: Path) -> None:
+        run("mmdebstrap", "--variant=minbase", f"--include={','.join(_PACKAGES.split())}", "trixie", root)
+        run("chroot", root, "systemctl", "mask", *_MASKED.split())
+
+    return cached("debian", _PACKAGES + _MASKED, build)
+
+
+def programs(version: str) -> Path:
+    """The folder of Kubernetes' own binaries, from conda-forge."""
+
+    async def install(prefix: Path) -> None:
+        import rattler  # only where the lab runs
+
+        wanted = [f"kubernetes-{part}=={version}" for part in ("server", "node", "client")]
+        records = await rattler.solve(["conda-forge"], wanted, virtual_packages=rattler.VirtualPackage.detect())
+        await rattler.install(records, target_prefix=prefix, cache_dir=CACHE / "downloads", show_progress=False)
+
+    return cached(f"programs-{version}", version, lambda prefix: asyncio.run(install(prefix))) / "bin"
+
+
+def kubernetes(version: str) -> Path:
+    """kubeadm, the kubelet and kubectl, and the images that kubeadm expects, made from the same binaries."""
+    base, binaries = debian(), programs(version)
+
+    def build(root: Path) -> None:
+        (root / "usr/bin").mkdir(parents=True)
+        (root / "opt/images").mkdir(parents=True)
+        for name in ("kubeadm", "kubelet", "kubectl"):
+            shutil.copy(binaries / name, root / "usr/bin")
+        for name in ("kube-apiserver", "kube-controller-manager", "kube-scheduler"):
+            _archive(root / f"opt/images/{name}.tar", [f"v{version}"], binaries / name, [name], base)
+        _archive(root / "opt/images/etcd.tar", [ETCD_TAG], base / "usr/bin/etcd", ["etcd"], base)
+        idle = ["busybox", "sleep", "2147483647"]
+        _archive(root / "opt/images/pause.tar", [*PAUSE_TAGS.values()], base / "usr/bin/busybox", idle, base)
+
+    return cached(f"kubernetes-{version}", f"{base}{ETCD_TAG}{PAUSE_TAGS}", build)
+
+
+def _archive(path: Path, tags: list[str], program: Path, command: list[str], base: Path) -> None:
+    layer = io.BytesIO()
+    with tarfile.open(fileobj=layer, mode="w", dereference=True) as tar:
+        tar.add(program, f"usr/local/bin/{program.name}")
+        for library in _LIBRARIES:
+            tar.add(base / "usr" / library, library)
+    digest = hashlib.sha256(layer.getvalue()).hexdigest()
+    config = {
+        "architecture": "amd64",
+        "os": "linux",
+        "config": {"Env": ["PATH=/usr/local/bin"], "Cmd": command},
+        "rootfs": {"type": "layers", "diff_ids": [f"sha256:{digest}"]},
+    }
+    names = [f"registry.k8s.io/{path.stem}:{tag}" for tag in tags]
+    members = {
+        "layer.tar": layer.getvalue(),
+        "config.json": json.dumps(config).encode(),
+        "manifest.json": json.dumps([{"Config": "config.json", "RepoTags": names, "Layers": ["layer.tar"]}]).encode(),
+    }
+    with tarfile.open(path, "w") as tar:
+        for name, data in members.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(data)
+            tar.addfile(member, io.BytesIO(data))
