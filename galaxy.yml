@@ -18,7 +18,7 @@ repository: ""
 build_ignore:
   - "*.tar.gz"
   - .ansible
-  - .ansible-lint
+  - .ansible-lint*
   - .ci
   - .gitignore
   - .hypothesis

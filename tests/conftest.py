@@ -8,7 +8,7 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
-pytest.register_assert_rewrite("tests.support")
+pytest.register_assert_rewrite("tests.lab.secrets")
 
 
 @pytest.fixture(scope="session")

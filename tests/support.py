@@ -80,16 +80,16 @@ class Run:
         return sum(map(int, counts))
 
     def succeeded(self) -> Run:
-        assert self.status == 0, self
+        assert self.status == 0, repr(self)
         assert "[DEPRECATION WARNING]" not in self.output, self
         return self
 
     def failed_with(self, *phrases: str) -> Run:
-        assert self.status != 0, self
+        assert self.status != 0, repr(self)
         assert "Traceback" not in self.output, self
         flat = " ".join(self.output.split())
         for phrase in phrases:
-            assert phrase in flat, (phrase, self)
+            assert phrase in flat, f"{phrase!r} is not in {self!r}"
         return self
 
     def row(self, host: str) -> str:
@@ -109,6 +109,7 @@ def environment(folder: Path, **more: str) -> dict[str, str]:
         **inherited,
         "ANSIBLE_CONFIG": str(ROOT / "ansible.cfg"),
         "ANSIBLE_HOME": str(folder / ".ansible"),
+        "PYTHONWARNINGS": "ignore:DSA is deprecated",
         "ANSIBLE_NOCOLOR": "1",
         "LC_ALL": "C.UTF-8",
         **more,

@@ -16,7 +16,9 @@ options:
     required: true
 """
 
-EXAMPLES = "# Not for use in playbooks."
+EXAMPLES = r"""
+# Not for use in playbooks.
+"""
 
 RETURN = r"""
 _list:

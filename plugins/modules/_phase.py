@@ -17,4 +17,6 @@ options:
     type: str
 """
 
-EXAMPLES = "# Not for use in playbooks."
+EXAMPLES = r"""
+# Not for use in playbooks.
+"""

@@ -1,5 +1,6 @@
 """Joining over real SSH, to a cluster founded by plain kubeadm."""
 
+import base64
 import json
 import re
 
@@ -29,9 +30,7 @@ def kubelet_server(machine):
 
 def test_one_run_joins_control_planes_and_workers(lab, cluster, controller):
     _, cp3, w1, w2 = lab.boot(cp2=12, cp3=13, w1=21, w2=22)
-    w2.sh(
-        "useradd -m ops; cp -r /root/.ssh ~ops; chown -R ops ~ops/.ssh; echo 'ops ALL=NOPASSWD: ALL' >/etc/sudoers.d/ops"
-    )
+    w2.sh("useradd -m ops; cp -r ~root/.ssh ~ops; chown -R ops ~ops; echo 'ops ALL=NOPASSWD: ALL' >>/etc/sudoers")
     (controller.folder / "awkward").write_bytes(AWKWARD.encode())
     furnished = {
         "labels": {"example.com/rack": "r1", "node-role.kubernetes.io/gpu": ""},
@@ -130,6 +129,7 @@ def test_blockers_come_together_and_change_nothing(lab, cluster, controller):
     foreign, twin, skewed, cut_off, invalid = lab.boot(foreign=31, twin=32, skewed=33, cutoff=34, in_valid=35)
     foreign.write("/etc/kubernetes/pki/ca.crt", support.key_pair("elsewhere").certificate)
     skewed.write("/usr/local/bin/kubelet", "#!/bin/sh\necho Kubernetes v1.35.0\n", 0o755)
+    invalid.sh("python3 -c 'import socket; socket.sethostname(\"in_valid\")'")
     cut_off.sh("ip route add unreachable 10.77.0.10")
     cluster.kubectl("create -f -", json.dumps({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "stale"}}))
     workers = {name: {} for name in ("foreign", "skewed", "cutoff", "in_valid")} | {"twin": {"node_name": "stale"}}
@@ -146,7 +146,7 @@ def test_blockers_come_together_and_change_nothing(lab, cluster, controller):
     assert not any(machine.path("/var/lib/kubejoin").exists() for machine in (foreign, twin, skewed, cut_off, invalid))
 
     # A control plane outside the limit is asked too, since no Node accounts for it.
-    ca_data = secrets.base64.b64encode(support.key_pair("elsewhere").certificate.encode()).decode()
+    ca_data = base64.b64encode(support.key_pair("elsewhere").certificate.encode()).decode()
     admin = yaml.safe_load(cluster.admin.path("/etc/kubernetes/admin.conf").read_text())
     admin["clusters"][0]["cluster"]["certificate-authority-data"] = ca_data
     foreign.write("/etc/kubernetes/admin.conf", yaml.safe_dump(admin))

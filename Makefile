@@ -1,0 +1,36 @@
+PYTHON ?= python3
+VENV ?= .venv
+export PATH := $(abspath $(VENV))/bin:$(PATH)
+
+.PHONY: demo test quick lint lab generate
+
+demo: $(VENV)/.has-ansible
+	ansible-playbook -i docs/examples/declared/inventory.yml join-cluster.yml
+	@ls -l kubejoin-out/*/
+
+test: lint quick lab
+
+quick: $(VENV)/.has-tools
+	pytest -q -n auto tests/unit tests/playbooks
+
+lab: $(VENV)/.has-tools
+	pytest -v tests/lab
+
+lint: $(VENV)/.has-tools
+	ruff check .
+	ruff format --check .
+	mypy -p ansible_collections.kubejoin.nodes.plugins
+	shellcheck $$(find plugins -name '*.sh')
+	ansible-lint --offline
+
+generate: $(VENV)/.has-tools
+	PYTHONPATH=collections python tools/generate.py
+
+$(VENV)/.has-ansible:
+	$(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/pip install -q 'ansible-core>=2.16'
+	touch $@
+
+$(VENV)/.has-tools: requirements-dev.txt $(VENV)/.has-ansible
+	$(VENV)/bin/pip install -q -r $<
+	touch $@

@@ -1,0 +1,58 @@
+import json
+
+import yaml
+
+from tests import samples, support
+from tools import generate
+
+PUBLIC = {
+    "module": {"cluster_info", "join_token", "node_join", "user_data"},
+    "filter": {"kubeadm_ca_cert_hashes", "kubeadm_join_configuration", "registration_addresses", "user_data"},
+    "role": {"control_plane", "worker"},
+}
+
+
+def documentation(kind, folder):
+    names = [f"kubejoin.nodes.{name}" for name in PUBLIC[kind]]
+    run = support.ansible("ansible-doc", "--json", "-t", kind, *names, folder=folder).succeeded()
+    found = json.loads(run.output[run.output.index("{") :])
+    assert sorted(found) == sorted(names)
+    return found
+
+
+def test_generated_files_are_current():
+    for path, text in generate.files().items():
+        assert path.read_text() == text, "run `make generate`"
+
+
+def test_every_public_plugin_is_listed_here():
+    for kind, folder in (("module", "plugins/modules"), ("filter", "plugins/filter"), ("role", "roles")):
+        assert {path.stem for path in (support.ROOT / folder).iterdir() if path.name[0] != "_"} == PUBLIC[kind]
+
+
+def test_roles_answer_ansible_doc(tmp_path):
+    for role in documentation("role", tmp_path).values():
+        assert role["entry_points"]["main"]["options"]["kubejoin_via"]["default"] == "ssh"
+
+
+def test_the_examples_that_need_no_cluster_run(tmp_path):
+    plugins = [*documentation("filter", tmp_path).values(), *documentation("module", tmp_path).values()]
+    need_a_cluster = ("cluster_info", "join_token", "node_join")  # the lab runs them, as docs/examples/steps.yml
+    offline = [plugin for plugin in plugins if plugin["doc"].get("module") not in need_a_cluster]
+    (tmp_path / "ca.crt").write_text(support.key_pair("ca").certificate)
+    by_token = {"token": support.TOKEN, "apiServerEndpoint": "api:6443", "caCertHashes": [samples.PIN]}
+    (tmp_path / "join.yaml").write_text(yaml.safe_dump({"discovery": {"bootstrapToken": by_token}}))
+    tasks = [task for plugin in offline for task in yaml.safe_load(plugin["examples"])]
+    play = {"hosts": "localhost", "gather_facts": False, "vars": {"join_token": support.TOKEN}, "tasks": tasks}
+    support.ansible("ansible-playbook", support.write_json(tmp_path / "site.yml", [play]), folder=tmp_path).succeeded()
+    assert "kubeadm.k8s.io/v1beta4" in (tmp_path / "join-1.34.yaml").read_text()
+    for path in ("user-data", "kubejoin-out/vm1/user-data"):
+        assert (tmp_path / path).read_text().startswith("#cloud-config\n")
+
+
+def test_the_example_inventory_with_the_example_roles(tmp_path):
+    examples = support.ROOT / "docs/examples"
+    arguments = ("-i", examples / "declared/inventory.yml", examples / "roles.yml")
+    support.ansible("ansible-playbook", *arguments, folder=tmp_path).succeeded()
+    tainted = {path.parent.name: "dedicated" in path.read_text() for path in tmp_path.glob("kubejoin-out/*/user-data")}
+    assert tainted == {"cp2": False, "vm1": True, "vm2": True}
