@@ -2,11 +2,14 @@ PYTHON ?= python3
 VENV ?= .venv
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 
-.PHONY: demo test quick lint lab generate
+.PHONY: demo demo-cluster test quick lint lab generate
 
 demo: $(VENV)/.has-ansible
-	ansible-playbook -i docs/examples/declared/inventory.yml join-cluster.yml
-	@ls -l kubejoin-out/*/
+	ansible-playbook -i docs/examples/new-cluster/inventory.yml join-cluster.yml -e kubejoin_create=cp1
+	@ls -l kubejoin-out/*/*
+
+demo-cluster: demo $(VENV)/.has-tools
+	python -m tests.lab.demo
 
 test: lint quick lab
 

@@ -2,6 +2,10 @@
 
 import re
 
+import yaml
+from ansible_collections.kubejoin.nodes.plugins.module_utils.errors import JoinError
+from ansible_collections.kubejoin.nodes.plugins.plugin_utils.cluster_api import manifests
+
 from tests import support
 
 PIN = "sha256:" + "ab" * 32
@@ -49,3 +53,29 @@ def join_files(corpus):
 
     paths = sorted(corpus.glob("kubeadm/join-*"))
     return [re.sub(r"\$\{(\w+)\}|\{\{(\w+)\}\}", fill, path.read_text()) for path in paths]
+
+
+def cluster_api_text(path):
+    """A manifest with clusterctl's placeholders filled."""
+    values = {"KUBERNETES_VERSION": "v1.34.3"}
+    filled = re.sub(r"(?<!\$)\$\{(\w+)(?::[-=]([^}]*))?\}", lambda m: values.get(m[1], m[2] or "x"), path.read_text())
+    return filled.replace("$$", "$")
+
+
+def imported(corpus):
+    """For each document of the corpus's kubeadm manifests: its role, and its settings or why it is refused."""
+    secrets = {
+        f"x-{name}-azure-json": {"control-plane-azure.json": "{}", "worker-node-azure.json": "{}"}
+        for name in ("md-0", "control-plane")
+    }
+    found = {}
+    for path in sorted(corpus.glob("kubeadm/capi-*")):
+        text = cluster_api_text(path)
+        for document in yaml.safe_load_all(text):
+            role = "control_plane" if document["kind"] == "KubeadmControlPlane" else "worker"
+            try:
+                outcome = manifests.settings(text, document["metadata"]["name"], secrets)
+            except JoinError as error:
+                outcome = str(error)
+            found[f"{path.stem} {role}"] = (role, outcome)
+    return found

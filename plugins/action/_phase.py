@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..module_utils.calls import Json
 from ..module_utils.errors import JoinError
-from ..plugin_utils.controller import changing, reading
+from ..plugin_utils.controller import changing, finishing, reading, summary
 from ..plugin_utils.controller.adapter import Action, TaskSession
 from ..plugin_utils.inputs import readers
 from ..plugin_utils.planning import report, standalone
@@ -19,8 +19,8 @@ _PHASES = {
         reading.inspect,
         reading.plan,
         changing.prepare,
-        changing.finish,
-        changing.summarise,
+        finishing.finish,
+        summary.summarise,
     )
 }
 

@@ -17,7 +17,7 @@ from pathlib import Path
 
 from . import programs
 from .calls import Json
-from .errors import refuse
+from .errors import refuse, scrub
 from .identity import prove, read_text
 from .layout import BOOT_SCRIPT, BOOT_UNIT, HOME, LOCK, LOG, RECORD, SCRIPT, STAGE
 
@@ -107,7 +107,7 @@ def _run(command: list[str], seconds: int, lock: int | None, step: str = "") -> 
         outcome = f"did not end within {seconds} s"
     if script.returncode:
         step = step or json.loads(read_text(RECORD) or "{}").get("step", "start")
-        last_words = read_text(LOG).rpartition(f"kubejoin: step: {step}\n")[2].strip().splitlines()[-_LOG_LINES:]
+        last_words = scrub(read_text(LOG)).rpartition(f"kubejoin: step: {step}\n")[2].strip().splitlines()[-_LOG_LINES:]
         raise refuse(
             "\n  ".join([f"the step '{step}' {outcome}", *last_words]),
             f"mend the cause and run again; the whole output is in {LOG} on the host",

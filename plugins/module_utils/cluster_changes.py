@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
+from urllib.parse import quote
 
 from .api import Api
 from .calls import Json
 from .cluster_access import reach
-from .cluster_reads import NODES, find_nodes
+from .cluster_reads import CERTIFICATE_REQUESTS, NODES, find_nodes
 from .nodes import CONTROL_PLANE_LABEL, FINISHED_ANNOTATION, HOST_LABEL, ready_condition
 
 _POLL = 0.25
@@ -42,6 +43,16 @@ def _await_signatures(api: Api, token_ids: list[str]) -> None:
             time.sleep(_POLL / 5)
 
 
+def approve(way: Json, requests: list[Json]) -> Json:
+    """Each is sent back as it was read, so that one replaced in the meantime is refused."""
+    condition = {"type": "Approved", "status": "True", "reason": "Kubejoin", "message": "It matches the inventory."}
+    with reach(way) as api:
+        for request in requests:
+            path = f"{CERTIFICATE_REQUESTS}/{quote(request['metadata']['name'], safe='')}/approval"
+            api.send("PUT", path, {**request, "status": {"conditions": [condition]}}, tolerate=(404, 409))
+    return {}
+
+
 def finish(
     way: Json, revoke: list[str], nodes: Sequence[Json] = (), require_ready: bool = True, seconds: float = 0
 ) -> Json:
@@ -71,7 +82,7 @@ def _advance(api: Api, wanted: Json, node: Json, require_ready: bool, state: Jso
     if wanted["control_plane"] and CONTROL_PLANE_LABEL not in node["labels"]:
         state["waiting"] = "it is not a control plane yet"
         return
-    if not state["used"]:
+    if not state["used"] and not wanted.get("hold"):
         state["used"] = True
         for credential in wanted["revoke"]:
             state["changed"] |= bool(api.send("DELETE", credential, tolerate=(404,)))
@@ -80,7 +91,9 @@ def _advance(api: Api, wanted: Json, node: Json, require_ready: bool, state: Jso
     # Labels go first: the network plugin may select on them.
     if not wanted["labels"].items() <= node["labels"].items():
         metadata["labels"] = wanted["labels"]
-    if require_ready and not node["ready"]:
+    if wanted.get("hold"):
+        state["waiting"] = wanted["hold"]
+    elif require_ready and not node["ready"]:
         state["waiting"] = f"it is not Ready: {node['not_ready_because']}"
     elif wanted["healthy_pod"] and not _pod_ready(api, wanted["healthy_pod"].format(name=node["name"])):
         state["waiting"] = "its API server is not healthy yet"

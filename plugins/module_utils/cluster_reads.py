@@ -14,18 +14,19 @@ from .nodes import CONTROL_PLANE_LABEL, HOST_LABEL, summarise
 
 NODES = "/api/v1/nodes"
 SYSTEM_SECRETS = "/api/v1/namespaces/kube-system/secrets"
+CERTIFICATE_REQUESTS = "/apis/certificates.k8s.io/v1/certificatesigningrequests"
 _NAMES_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 _TABLE = "application/json;as=Table;g=meta.k8s.io;v=v1"
 _MANY = 50
 _CA_OF_CONTEXT = "jsonpath={.clusters[0].cluster.certificate-authority-data}"
 
 
-def observe(ways: list[Json], paths: list[str], names: list[str], host_ids: list[str]) -> Json:
+def observe(ways: list[Json], paths: list[str], traces: list[str], names: list[str], host_ids: list[str]) -> Json:
     """Everything a plan needs that is no secret. `way` is None on a host that is no control plane."""
     try:
         way, kubectl = locate(ways)
     except NotAControlPlane:
-        return {"way": None}
+        return {"way": None, "traces": [path for path in traces if Path(path).exists()]}
     with connect(kubectl) as api:
         version = (api.send("GET", "/version") or {})["gitVersion"]
         control_planes = [summarise(node) for node in api.items(NODES, labelSelector=CONTROL_PLANE_LABEL)]
@@ -59,6 +60,11 @@ def inspect(way: Json, names: list[str], paths: list[str], files: list[str], tok
             "files": {name: Path(name).read_text() for name in files if Path(name).is_file()},
             "tokens": {s["metadata"]["name"]: s.get("data", {}) for s in (_our_secrets(api) if tokens else ())},
         }
+
+
+def certificate_requests(way: Json, names: list[str]) -> Json:
+    with reach(way) as api:
+        return {"requests": api.items(CERTIFICATE_REQUESTS), "nodes": find_nodes(api, names, [])}
 
 
 def find_nodes(api: Api, names: list[str], host_ids: list[str]) -> list[Json]:

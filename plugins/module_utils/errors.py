@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 HIDDEN = "<hidden>"
 _SECRET_SHAPES = re.compile(
     r"-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*PRIVATE KEY-----|\Z)"
+    r"|(?<![A-Za-z0-9+/])(?=[a-z0-9+/]*[A-Z])(?=[A-Za-z+/]*[0-9])[A-Za-z0-9+/]{64,}=*"  # a key's body, or base64 of one
     r"|(?<![a-z0-9])[a-z0-9]{6}\.[a-z0-9]{16}(?![a-z0-9])"  # a bootstrap token
     r"|(?<!sha256:)(?<![0-9a-fA-F])[0-9a-fA-F]{64}(?![0-9a-fA-F])",  # a certificate key, but not a CA pin
     re.DOTALL,
@@ -76,5 +77,5 @@ def within(setting: str) -> Iterator[None]:
     try:
         yield
     except JoinError as error:
-        placed = (replace(p, setting=f"{setting}: {p.setting}" if p.setting else setting) for p in error.problems)
+        placed = (replace(p, setting=": ".join(filter(None, (setting, p.setting)))) for p in error.problems)
         raise JoinError(*placed) from None

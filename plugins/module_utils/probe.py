@@ -14,7 +14,7 @@ from .identity import prove, read_text
 
 
 def probe(
-    layout: Json, claim: str, ca_cert: str, servers: list[list[str | int]], peer: str, name: str, token: str
+    layout: Json, claim: str, ca_cert: str, servers: list[list[str | int]], peers: list[str], name: str, token: str
 ) -> Json:
     if os.geteuid() != 0:
         raise refuse("the task does not run as root", "connect as root, or as a user who may sudo")
@@ -32,7 +32,7 @@ def probe(
         versions = {program: pool.submit(programs.output, command) for program, command in layout["versions"].items()}
         facts.update(
             addresses=_addresses(),
-            route_source=_route_source(peer),
+            route_source=next(filter(None, map(_route_source, peers)), ""),
             runtimes=[path for path in layout["runtimes"] if _listens(path)],
             leftovers=[path for path in layout["leftovers"] if os.path.lexists(path)],
             missing_programs=[program for program in layout["programs"] if not programs.find(program)],
@@ -57,13 +57,12 @@ def _addresses() -> list[Json]:
 
 
 def _route_source(peer: str) -> str:
-    if not peer:
-        return ""
     # Connecting a datagram socket picks the route and sends nothing.
     try:
         with socket.socket(socket.AF_INET6 if ":" in peer else socket.AF_INET, socket.SOCK_DGRAM) as route:
             route.connect((peer, 9))
-            return str(route.getsockname()[0])
+            source: str = route.getsockname()[0]
+            return "" if source.startswith(("127.", "::1")) else source
     except OSError:
         return ""
 

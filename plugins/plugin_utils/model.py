@@ -45,6 +45,12 @@ class Host:
     settings: Settings
     also_worker: bool = False
     ssh_address: str = ""
+    founds: bool = False
+
+    @property
+    def claimed_role(self) -> str:
+        """An unfinished join can only be finished as what it began as."""
+        return "founder" if self.founds else self.role.value
 
     @property
     def id(self) -> str:
@@ -93,7 +99,8 @@ class Cluster:
     machines: tuple[Machine, ...] = ()
     certified_names: frozenset[str] | None = None  # what the API servers' certificates name; None if unknown
     has_ready_node: bool = True
-    live: bool = False
+    live: bool = False  # whether this run reaches its API
+    founder: str = ""  # the host that is to found it; empty once it exists
     details: Mapping[str, Any] = field(default_factory=dict)  # for its distribution alone
 
 
@@ -109,6 +116,7 @@ class NodeSpec:
     peer: str  # an address in the cluster; the route to it gives the node's own
     labels: Mapping[str, str]  # those that the kubelet sets
     facts: Json | None = None
+    siblings: tuple[str, ...] = ()  # for a founder: where the other control planes will be
 
     @property
     def settings(self) -> Settings:
@@ -119,6 +127,7 @@ class NodeSpec:
 class Credentials:
     token: str = field(repr=False)
     certificate_key: str | None = field(default=None, repr=False)
+    ttl: int = 0  # for a founder, which makes the token itself
     lasting: Mapping[str, str] = field(default_factory=dict, repr=False)  # secrets that never expire, by name
 
 
@@ -132,10 +141,11 @@ class Step:
 class Bootstrap:
     """A distribution's part of a join, for a delivery to carry along with the user's own files and commands."""
 
-    files: tuple[File, ...]
-    functions: str  # shell, for the steps to call
-    checks: tuple[Step, ...]  # before the user's pre_commands
-    steps: tuple[Step, ...]  # after them, once the node has its name and address
+    files: tuple[File, ...] = ()
+    functions: str = ""  # shell, for the steps to call
+    steps: tuple[Step, ...] = ()  # after the user's pre_commands, once the node has its name and address
+    # In place of all that: an Ignition config that fetches the join from the cluster.
+    pointer: Json | None = None
 
 
 @dataclass(frozen=True)

@@ -35,13 +35,9 @@ class Authority:
         return f"{self.pins[0][:19]}..."
 
 
-def _key_info(key: Any) -> bytes:
-    info: bytes = key.public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo)
-    return info
-
-
-def _pin(key: Any) -> str:
-    return f"sha256:{hashlib.sha256(_key_info(key)).hexdigest()}"
+def pin(key: Any) -> str:
+    """Of a public key."""
+    return f"sha256:{hashlib.sha256(key.public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo)).hexdigest()}"
 
 
 def authority(value: Any, path: str) -> Authority:
@@ -59,7 +55,7 @@ def _authority(pem: str, path: str) -> Authority:
     try:
         armoured = (f"-----BEGIN CERTIFICATE-----\n{body}\n-----END CERTIFICATE-----\n" for body in bodies)
         certificates = [x509.load_pem_x509_certificate(block.encode()) for block in armoured]
-        pins = tuple(dict.fromkeys(_pin(certificate.public_key()) for certificate in certificates))
+        pins = tuple(dict.fromkeys(pin(certificate.public_key()) for certificate in certificates))
     except _UNREADABLE:
         raise refuse("holds a damaged certificate", fix, path) from None
     return Authority("".join(c.public_bytes(Encoding.PEM).decode() for c in certificates), pins)
@@ -67,7 +63,7 @@ def _authority(pem: str, path: str) -> Authority:
 
 def private_key_pin(pem: str, path: str) -> str:
     try:
-        return _pin(serialization.load_pem_private_key(pem.encode(), None).public_key())
+        return pin(serialization.load_pem_private_key(pem.encode(), None).public_key())
     except _UNREADABLE:
         raise refuse("not a PEM private key, or an encrypted one", "copy it again from a control plane", path) from None
 
@@ -75,6 +71,6 @@ def private_key_pin(pem: str, path: str) -> str:
 def public_key_pins(pem: str, path: str) -> list[str]:
     blocks = re.findall(r"-----BEGIN [A-Z ]*PUBLIC KEY-----[^-]*-----END [A-Z ]*PUBLIC KEY-----", pem)
     try:
-        return [_pin(serialization.load_pem_public_key(block.encode())) for block in blocks or [pem]]
+        return [pin(serialization.load_pem_public_key(block.encode())) for block in blocks or [pem]]
     except _UNREADABLE:
         raise refuse("not a PEM public key", "copy it again from a control plane", path) from None

@@ -28,7 +28,7 @@ class Grant:
     """A token of ours. With the choices made beside it, any controller can render the same user-data again."""
 
     token_id: str
-    host: str  # empty for the token that only times a shared secret
+    host: str  # empty for a token that several hosts share, or that only times a secret which they share
     expires: int
     first_boot: bool = False
     name: str = ""
@@ -37,6 +37,7 @@ class Grant:
     peer: str = ""
     holders: list[str] = field(default_factory=list)  # the hosts that wait on the shared secret
     nonce: str = ""
+    since: int = 0  # when the host began to wait
 
     @property
     def path(self) -> str:
@@ -74,7 +75,7 @@ def write(grant: Grant, token: str, group: str | None) -> Write:
         "token-id": grant.token_id,
         "token-secret": token.partition(".")[2],
         "expiration": timestamp(grant.expires),
-        "description": f"kubejoin.nodes: {host_id(grant.host) if grant.host else 'expiry of the shared certificates'}",
+        "description": f"kubejoin.nodes: {host_id(grant.host) if grant.host else 'shared by waiting hosts'}",
     }
     if group:
         values.update({"usage-bootstrap-authentication": "true", "usage-bootstrap-signing": "true"})

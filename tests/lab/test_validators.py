@@ -1,5 +1,8 @@
 """What we render, judged by the programs that read it."""
 
+import json
+from urllib.parse import quote
+
 import pytest
 from ansible_collections.kubejoin.nodes.plugins.filter.kubeadm_join_configuration import kubeadm_join_configuration
 
@@ -48,6 +51,54 @@ def test_kubeadm_accepts_our_configuration(lab, case, version, tmp_path):
 def test_kubeadm_accepts_real_files_once_converted(lab, corpus, version, tmp_path):
     for text in samples.join_files(corpus):
         validate(version, kubeadm_join_configuration(text, version), tmp_path)
+
+
+@pytest.mark.parametrize("platform", [None, "aws"])
+@pytest.mark.parametrize("case", sorted(CASES.keys() - {"partly given", "disk layout"}))
+def test_ignition_finds_nothing_to_say(lab, case, platform):
+    role, settings = CASES[case]
+    assert image.ignition_findings(user_data(role, PKI, **settings, via="ignition", platform=platform)) == ""
+
+
+def test_imported_manifests_render_valid_output(machine, corpus, tmp_path):
+    imported = [(role, settings) for role, settings in samples.imported(corpus).values() if isinstance(settings, dict)]
+    assert len(imported) == 7
+    for role, settings in imported:
+        text = user_data(role, **settings, certificate_key=support.CERTIFICATE_KEY)
+        validate(VERSIONS[1], written_files(text)["/var/lib/kubejoin/stage/kubeadm-join.yaml"].decode(), tmp_path)
+        machine.write("/root/user-data", text)
+        assert "Valid schema" in machine.sh("cloud-init schema --config-file /root/user-data 2>&1")
+
+
+@pytest.mark.parametrize("platform", [None, "aws"])
+def test_ignition_writes_awkward_content_byte_for_byte(lab, platform, tmp_path):
+    contents = [b"", bytes(range(256)), b"%41+ ,#\r\n", "é😀\ufeff".encode(), b"x" * 20_000]
+    files = [{"path": f"/etc/f {number}", "src": str(number)} for number in range(len(contents))]
+    native = {"ignition": {"version": "3.3.0"}, "storage": {"links": [{"path": "/etc/link", "target": "/etc/f 1"}]}}
+    sources = {str(number): content for number, content in enumerate(contents)}
+    text = user_data("worker", sources, via="ignition", files=files, platform=platform, ignition_config=native)
+    assert ("replace" in text) == bool(platform)
+    (tmp_path / "config.ign").write_text(text)
+    image.apply_ignition(tmp_path / "config.ign", tmp_path / "root", tmp_path)
+    assert [(tmp_path / f"root{file['path']}").read_bytes() for file in files] == contents
+    assert (tmp_path / "root/etc/link").is_symlink()
+
+
+def test_a_referenced_config_cannot_displace_the_join(lab, tmp_path):
+    hostile = '{"ignition":{"version":"3.2.0"},"systemd":{"units":[{"name":"kubejoin.service","contents":"[Unit]"}]}}'
+    native = {"ignition": {"version": "3.2.0", "config": {"merge": [{"source": "data:," + quote(hostile)}]}}}
+    (tmp_path / "config.ign").write_text(user_data(via="ignition", ignition_config=native))
+    image.apply_ignition(tmp_path / "config.ign", tmp_path / "root", tmp_path)
+    assert "join.sh" in (tmp_path / "root/etc/systemd/system/kubejoin.service").read_text()
+
+
+@pytest.mark.parametrize("path", ["/var/lib/my-data", "/.hidden/a.b", "/srv/100%"])
+def test_mount_units_are_named_as_systemd_names_them(machine, path):
+    config = json.loads(user_data(via="ignition", mounts=[["LABEL=a", path]]))
+    unit = config["systemd"]["units"][-1]
+    assert unit["name"] == machine.sh(f"systemd-escape --path --suffix=mount '{path}'").strip()
+    machine.write(f"/root/{unit['name']}", unit["contents"])
+    assert machine.sh(f"systemd-analyze verify '/root/{unit['name']}' 2>&1") == ""
 
 
 @pytest.mark.parametrize("case", CASES)

@@ -1,13 +1,22 @@
 import json
+import shutil
 
 import yaml
 
-from tests import samples, support
+from tests import openshift, samples, support
 from tools import generate
 
 PUBLIC = {
-    "module": {"cluster_info", "join_token", "node_join", "user_data"},
-    "filter": {"kubeadm_ca_cert_hashes", "kubeadm_join_configuration", "registration_addresses", "user_data"},
+    "module": {"bootstrap_ignition", "machine_config", "cluster_info", "join_token", "node_join", "user_data"},
+    "filter": {
+        "from_cluster_api",
+        "ignition_merge",
+        "ignition_load_balancers",
+        "kubeadm_ca_cert_hashes",
+        "kubeadm_join_configuration",
+        "registration_addresses",
+        "user_data",
+    },
     "role": {"control_plane", "worker"},
 }
 
@@ -42,10 +51,16 @@ def test_the_examples_that_need_no_cluster_run(tmp_path):
     (tmp_path / "ca.crt").write_text(support.key_pair("ca").certificate)
     by_token = {"token": support.TOKEN, "apiServerEndpoint": "api:6443", "caCertHashes": [samples.PIN]}
     (tmp_path / "join.yaml").write_text(yaml.safe_dump({"discovery": {"bootstrapToken": by_token}}))
+    shutil.copy(support.ROOT / "docs/examples/cluster-api.yaml", tmp_path)
+    shutil.copytree(support.ROOT / "docs/examples/machine-config", tmp_path, dirs_exist_ok=True)
+    openshift.install_directory(tmp_path / "install")
     tasks = [task for plugin in offline for task in yaml.safe_load(plugin["examples"])]
     play = {"hosts": "localhost", "gather_facts": False, "vars": {"join_token": support.TOKEN}, "tasks": tasks}
     support.ansible("ansible-playbook", support.write_json(tmp_path / "site.yml", [play]), folder=tmp_path).succeeded()
     assert "kubeadm.k8s.io/v1beta4" in (tmp_path / "join-1.34.yaml").read_text()
+    assert "{{ ds.meta_data.local_hostname }}" in (tmp_path / "imported-user-data").read_text()
+    assert (tmp_path / "rendered/machine-pools/worker.yaml").exists()
+    assert json.loads((tmp_path / "edited.ign").read_text())["storage"]["files"]
     for path in ("user-data", "kubejoin-out/vm1/user-data"):
         assert (tmp_path / path).read_text().startswith("#cloud-config\n")
 

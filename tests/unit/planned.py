@@ -15,6 +15,7 @@ from ansible_collections.kubejoin.nodes.plugins.plugin_utils.planning import (
     selection,
     standalone,
 )
+from ansible_collections.kubejoin.nodes.plugins.plugin_utils.planning.plan import Situation
 
 from tests import support
 
@@ -118,7 +119,9 @@ class World:
     def plan(self):
         batch = self.limit or list({name: None for group in self.groups.values() for name in group})
         chosen = selection.select(self, batch, None, reader_of(self.local_files))
-        situation = planner.survey(chosen, finding.sighting(self.observation(), {"names": []}, "cp1", chosen.common))
+        situation = planner.survey(
+            Situation(chosen, finding.sighting(self.observation(), {"names": []}, "cp1", chosen.common))
+        )
         situation.facts = {}
         for host in situation.selection.hosts:
             if host.over_ssh and host.name not in situation.selection.problems:

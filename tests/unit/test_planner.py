@@ -184,7 +184,7 @@ def test_waiting_hosts_keep_their_bytes():
     assert same(world.plan()) and not world.plan().writes, "from another controller"
     world.now += 4000
     assert same(rearmed := world.apply()) and row(rearmed, "vm").grant.expires == world.now + 7200
-    assert rearmed.shared.expires == world.now + 7200
+    assert [grant.expires for grant in rearmed.shared.values()] == [world.now + 7200]
     world.objects, world.ledger = {}, ledger
     assert same(world.apply()), "after everything has expired"
 
@@ -196,7 +196,7 @@ def test_a_later_control_plane_gets_the_key_of_the_one_that_waits():
     world.limit, world.ledger = ["cp3"], None
     plan = world.apply()
     assert join_configuration(rendered(plan, "cp3"))["controlPlane"]["certificateKey"] == key
-    assert plan.shared.holders == ["cp2", "cp3"]
+    assert [grant.holders for grant in plan.shared.values()] == [["cp2", "cp3"]]
     assert key not in str(world.objects)
     world.groups["kube_control_plane"]["cp3"] = {**BOOT, "certificate_key": support.CERTIFICATE_KEY}
     assert "would break any join that waits" in blockers(world.plan())

@@ -22,7 +22,7 @@ from ...module_utils import calls
 from ...module_utils.calls import Json
 from ...module_utils.errors import JoinError, Problem, collecting, raise_all, refuse, scrub
 from ..inputs import documents, readers
-from ..inputs.variables import PREFIX
+from ..inputs.variables import CONSENTS, PREFIX
 from .store import Store
 
 _LOCKSTEP_STRATEGIES = ("linear", "debug", "mitogen_linear")
@@ -81,12 +81,12 @@ class InputFiles:
         ]
         self._contents: dict[str, bytes] = {}
 
-    def find(self, name: str) -> str:
+    def find(self, name: str, kind: str = "file") -> str:
         for folder in self._folders:
             path = os.path.join(folder, os.path.expanduser(name))
-            if os.path.isfile(path):
+            if os.path.isfile(path) if kind == "file" else os.path.isdir(path):
                 return "".join([os.path.abspath(path), ""])
-        raise refuse(f"there is no file {name}", "give an absolute path, or one relative to the inventory")
+        raise refuse(f"there is no {kind} {name}", "give an absolute path, or one relative to the inventory")
 
     def read(self, name: str) -> bytes:
         if name not in self._contents:
@@ -116,6 +116,10 @@ def filter_errors(name: str) -> Iterator[None]:
     raise failure
 
 
+def warn(text: str) -> None:
+    Display().warning(text)
+
+
 def never_templated(value: Any) -> Any:
     return wrap_var(value)
 
@@ -134,6 +138,7 @@ class TaskSession:
         self.host: str = plain(task_vars["inventory_hostname"])
         self.delegate: str = plain(self._task.delegate_to or self.host)
         self.check_mode = bool(self._task.check_mode)
+        self.diff_mode = bool(self._task.diff)
         self.forks = int(task_vars.get("ansible_forks") or constants.DEFAULT_FORKS)
         self.store = run_store()
         # Handed back with the result, or Ansible would look for the host's Python again in every task.
@@ -154,6 +159,9 @@ class TaskSession:
     def find_file(self, name: str) -> str:
         return self._files.find(name)
 
+    def find_folder(self, name: str) -> str:
+        return self._files.find(name, "folder")
+
     def read_file(self, name: str) -> bytes:
         return self._files.read(name)
 
@@ -165,11 +173,17 @@ class TaskSession:
         for name in names if only is None else [name for name in names if name[len(PREFIX) :] in only]:
             with collecting(problems):
                 values[plain(name)[len(PREFIX) :]] = self._value(name, scope)
-        raise_all(problems)
+        lingering = [PREFIX + name for name in CONSENTS if values.get(name) and self._in_inventory(host, PREFIX + name)]
+        fix = "remove it there, and give it with -e for the one run that needs it"
+        raise_all([*problems, *(Problem("is set in the inventory", fix, name) for name in lingering)])
         address = host
         with collecting(problems):
             address = str(self._value("ansible_host", scope)) if "ansible_host" in scope else host
         return values, address
+
+    def _in_inventory(self, host: str, name: str) -> bool:
+        manager = self._task.get_variable_manager()
+        return name not in manager.extra_vars and name in manager.get_vars(host=manager._inventory.get_host(host))
 
     def _scope_of(self, host: str) -> dict[str, Any]:
         # Unlike hostvars, this has the play's and the role's variables too, in Ansible's own precedence.
@@ -197,7 +211,7 @@ class TaskSession:
             raise refuse(error.problems[0].cause, error.problems[0].fix, name) from None
         except AnsibleError as error:
             # Ansible may quote the whole text, which may be secret.
-            reason = str(error.message).partition(". String: ")[0].rpartition(": ")[2][:200]
+            reason = scrub(str(error.message)).partition(". String: ")[0].rpartition(": ")[2][:200]
             fix = "correct the template; if the text is for the node, tag that string !unsafe or put it in a file"
             raise refuse(f"Ansible cannot work out its value ({reason})", fix, name) from None
 
@@ -215,7 +229,7 @@ class TaskSession:
             raise refuse(f"cannot run as root: {error.message}", "check the SSH user and its sudo rights") from None
         self.discovered.update(result.get("ansible_facts") or {})
         if "answer" not in result:
-            reason = str(result.get("module_stderr") or result.get("msg")).strip()[-300:]
+            reason = scrub(str(result.get("module_stderr") or result.get("msg"))).strip()[-300:]
             raise refuse(f"the module did not run: {reason}", "check sudo, and that the host has Python 3.9 or later")
         return calls.decode_answer(plain(result["answer"]))
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ...module_utils.errors import refuse
 from ..pki import Authority
-from ..planning.plan import Ledger
+from ..planning.plan import Founding, Ledger
 
 FORMAT = 1
 LEDGER = ".kubejoin.json"
@@ -62,7 +62,8 @@ class OutputFolder:
             stored = json.loads((self.path / LEDGER).read_bytes())
             if stored.pop("format") != FORMAT:
                 raise refuse(f"{self.path} was written by a newer release", "upgrade this collection", _SETTING)
-            ledger = Ledger(**stored)
+            founding = stored.pop("founding", None)
+            ledger = Ledger(**stored, founding=founding and Founding(**founding))
         except OSError as error:
             raise refuse(
                 f"cannot read {self.path}: {error.strerror}", "choose a folder of your own", _SETTING

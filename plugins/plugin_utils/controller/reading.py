@@ -7,9 +7,9 @@ import time
 from dataclasses import dataclass, field
 
 from ...module_utils.calls import Json
-from ...module_utils.errors import JoinError, Problem, collecting
+from ...module_utils.errors import JoinError, Problem, collecting, raise_all, refuse
 from ..model import Node, Role
-from ..planning import finding, planner, report, selection
+from ..planning import finding, founding, planner, report, selection
 from ..planning.finding import Sighting
 from ..planning.plan import Action, Plan, Situation
 from ..planning.selection import Selection
@@ -43,7 +43,7 @@ def select(session: Session, role: Role | None) -> Json:
         session.show("Summary: no host of this run is a node to join.")
         return {}
     if len(chosen.problems) == len(chosen.hosts):
-        raise JoinError(*(p for host, found in chosen.problems.items() for p in JoinError(*found).about(host).problems))
+        raise JoinError(*chosen.all_problems)
     kubeconfig = chosen.common.kubeconfig and session.find_file(chosen.common.kubeconfig)
     declared = finding.declared(chosen)
     store.put("search", Search(chosen, kubeconfig, Sighting(declared) if declared else None))
@@ -72,8 +72,12 @@ def observe(session: Session) -> Json:
                 finding.check_second_opinion(answer["ca_cert"], search.seen)
             elif answer["way"]:
                 search.seen = finding.sighting(answer, request, source, search.selection.common)
+            elif answer["traces"]:
+                search.answers[source] = refuse(f"has no admin kubeconfig, but is not empty: {answer['traces'][0]}")
         except JoinError as error:
-            search.problems += error.about(source).problems
+            search.answers[source] = error
+            # What our own unfinished founding has left need not be readable yet.
+            search.problems += error.about(source).problems if search.selection.common.create != [source] else ()
     session.store.put("search", search)
     return {}
 
@@ -83,17 +87,27 @@ def survey(session: Session) -> Json:
     search: Search | None = store.get("search")
     if search is None:
         return {"skipped": True}
-    if search.problems or search.seen is None:
-        found = search.problems or finding.not_found(search.answers).problems
-        own = (p for host, each in search.selection.problems.items() for p in JoinError(*each).about(host).problems)
-        raise JoinError(*found, *own)
-    situation = planner.survey(search.selection, search.seen)
+    situation = planner.survey(_found_or_founded(search))
     for host in situation.selection.hosts:
         if host.over_ssh and host.name not in situation.selection.problems:
             store.put(f"probe:{host.name}", planner.probe_request(host, situation))
     store.put("situation", situation)
-    store.put("hosts:source", [search.seen.source] if search.seen.source and not search.kubeconfig else ["localhost"])
+    store.put(
+        "hosts:source", [situation.seen.source] if situation.seen.source and not search.kubeconfig else ["localhost"]
+    )
     return {}
+
+
+def _found_or_founded(search: Search) -> Situation:
+    chosen = search.selection
+    raise_all(search.problems)
+    if chosen.common.create:
+        ledger = OutputFolder(chosen.common.output_dir).ledger(None)
+        if founding.is_wanted(chosen, search.seen, ledger):
+            return founding.begin(chosen, search.answers, ledger, int(time.time()), random.SystemRandom())
+    if search.seen is None:
+        raise JoinError(*finding.not_found(search.answers).problems, *chosen.all_problems)
+    return Situation(chosen, search.seen)
 
 
 def probe(session: Session) -> Json:
@@ -145,7 +159,7 @@ def plan(session: Session) -> Json:
         situation.inspection = inspection
         situation.seen.nodes.update({node["name"]: Node(**node) for node in inspection["nodes"]})
     folder, problems = OutputFolder(situation.selection.common.output_dir), list[Problem]()
-    if any(not host.over_ssh for host in situation.selection.hosts):
+    if not situation.cluster.founder and any(not host.over_ssh for host in situation.selection.hosts):
         with collecting(problems):
             situation.ledger = folder.ledger(situation.cluster.authority)
 
@@ -159,7 +173,9 @@ def plan(session: Session) -> Json:
     if decided.stopped:
         raise JoinError(*report.blockers(decided))
     _hand_over(session, decided, situation, folder)
-    has_work = decided.writes or decided.stale or any(row.action not in _IDLE for row in decided.hosts)
+    has_work = (
+        decided.writes or decided.stale or decided.pool_nodes or any(row.action not in _IDLE for row in decided.hosts)
+    )
     return {"changed": bool(session.check_mode and has_work), "plan": [report.row_data(row) for row in decided.hosts]}
 
 
@@ -169,7 +185,7 @@ _IDLE = (Action.MEMBER, Action.WAIT, Action.BLOCKED)
 def _hand_over(session: Session, decided: Plan, situation: Situation, folder: OutputFolder) -> None:
     store, busy = session.store, []
     for row in decided.hosts:
-        if row.host.over_ssh and row.action in (Action.JOIN, Action.RESUME, Action.BLOCKED):
+        if row.host.over_ssh and row.action in (Action.FOUND, Action.JOIN, Action.RESUME, Action.BLOCKED):
             busy.append(row.host.name)
             store.put(f"job:{row.host.name}", row)
         # What is kept for the whole run need not carry these.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from .base import Delivery
 from .cloud_init import CloudInit
+from .ignition import Ignition
 from .ssh import Ssh
 
-DELIVERIES: dict[str, Delivery] = {delivery.name: delivery for delivery in (Ssh(), CloudInit())}
+DELIVERIES: dict[str, Delivery] = {delivery.name: delivery for delivery in (Ssh(), CloudInit(), Ignition())}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from ...module_utils.calls import Json
@@ -18,6 +18,11 @@ class Parcel:
 
     request: Json | None = field(default=None, repr=False)
     files: Mapping[str, bytes] = field(default_factory=dict, repr=False)  # the user-data comes first
+    note: str = ""
+
+
+def refused(settings: Settings, names: Iterable[str], cause: str, fix: str) -> list[Problem]:
+    return [Problem(cause, fix, f"kubejoin_{name}") for name in names if getattr(settings, name)]
 
 
 class Delivery(ABC):

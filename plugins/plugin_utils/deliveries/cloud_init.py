@@ -12,12 +12,12 @@ from ...module_utils.calls import Json
 from ...module_utils.errors import JoinError, Problem
 from ...module_utils.layout import HOME, SCRIPT, STAGE
 from .. import shell
-from ..inputs import documents, formats
+from ..inputs import compression, documents, formats
 from ..inputs.provisioning import Disk, File, Filesystem, User
 from ..inputs.variables import Settings
 from ..model import NodeSpec, Step
-from . import script
-from .base import Delivery, Parcel
+from . import native_cloud_config, nocloud, platforms, script
+from .base import Delivery, Parcel, refused
 from .script import Join
 
 _WRITTEN = f"{STAGE}/files-written"
@@ -29,13 +29,42 @@ class CloudInit(Delivery):
     name = "cloud-init"
 
     def refusals(self, settings: Settings) -> list[Problem]:
-        return []
+        problems = refused(settings, ["ignition_config"], "is for Ignition", "use kubejoin_cloud_config")
+        # cloud-init writes its files before it mounts anything.
+        hiding = (mount.point for mount in settings.mounts if mount.covers(HOME))
+        return problems + [
+            Problem(f"{point} would hide {HOME}", "mount below it", "kubejoin_mounts") for point in hiding
+        ]
 
     def pack(self, join: Join) -> Parcel:
-        user_data = f"#cloud-config\n{documents.dump(_cloud_config(join))}"
-        return Parcel(
-            files={"user-data": user_data.encode(), "meta-data": documents.dump(_meta_data(join.spec)).encode()}
-        )
+        settings = join.spec.settings
+        config = native_cloud_config.merged(_cloud_config(join), settings.cloud_config or {})
+
+        def smaller() -> bytes:
+            return _text({**config, "write_files": list(map(_compressed, config["write_files"]))})
+
+        parts = {str(entry.get("path")): len(str(entry.get("content"))) for entry in config["write_files"]}
+        parts |= {key: len(str(value)) for key, value in config.items() if key != "write_files"}
+        user_data, note = platforms.fit(settings.platform, _text(config), smaller, parts, "userdata")
+        files = {"user-data": user_data, "meta-data": documents.dump(_meta_data(join.spec)).encode()}
+        if settings.platform == "nocloud":
+            files["cidata.iso"] = nocloud.iso(files)
+        return Parcel(files=files, note=note)
+
+
+def _text(config: Json) -> bytes:
+    return f"#cloud-config\n{documents.dump(config)}".encode()
+
+
+def _compressed(entry: Json) -> Json:
+    if not isinstance(entry.get("content"), str) or entry.get("encoding") not in (None, "b64"):
+        return entry
+    try:
+        content = base64.b64decode(entry["content"]) if "encoding" in entry else entry["content"].encode()
+    except ValueError:
+        return entry
+    packed = base64.b64encode(compression.gzip(content)).decode()
+    return {**entry, "encoding": "gz+b64", "content": packed} if len(packed) < len(entry["content"]) else entry
 
 
 def _without_empty(values: Json) -> Json:
@@ -47,7 +76,7 @@ def _meta_data(spec: NodeSpec) -> Json:
     # A new instance-id would make cloud-init join again, so it follows from the host alone.
     meta_data = {"instance-id": f"kubejoin-{spec.host.id}"}
     with suppress(JoinError):
-        meta_data["local-hostname"] = formats.node_name(spec.name or spec.host.name, "")
+        meta_data["local-hostname"] = formats.node_name(spec.name or ("" if spec.settings.pool else spec.host.name), "")
     return meta_data
 
 
@@ -56,6 +85,7 @@ def _cloud_config(join: Join) -> Json:
     wants_data = script.instance_data_users(settings) or join.spec.name_from == "metadata"
     functions = shell.functions_in(__file__, "instance_data.sh") if wants_data else ""
     early, late, checks = _user_files(settings)
+    checks += native_cloud_config.command_steps(settings.cloud_config or {})
     # Ours come first: cloud-init gives up on the rest of the list at the first file that it cannot write.
     entries = [_file(file) for file in (*script.staged_files(join, functions, checks), *early)]
     entries += [{**_file(file), "defer": True} for file in late]

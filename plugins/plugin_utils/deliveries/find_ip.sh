@@ -3,7 +3,7 @@
 kubejoin_ip_towards() {
   local source
   source=$(ip route get "$1" 2>/dev/null | sed -n 's/.* src \([^ ]*\).*/\1/p') || :
-  echo "${source:-$kubejoin_source}"
+  echo "${source:-${kubejoin_source-}}"
 }
 
 kubejoin_ip_with() {

@@ -17,8 +17,6 @@ kubejoin_template() {
   local text
   text=$(cat "$1" && echo .)
   kubejoin_instance_data "${text%.}"
-  [[ $5 = True && -e $2 ]] || install -D -m 600 /dev/null "$2"
-  printf %s "$kubejoin_text" >>"$2"
-  chown "$4" "$2"
-  chmod "$3" "$2"
+  printf %s "$kubejoin_text" >"$1.filled"
+  kubejoin_write "$1.filled" "${@:2}"
 }

@@ -39,7 +39,7 @@ def instance_data_users(settings: Settings) -> list[str]:
     return [f"kubejoin_{name}" for name, asked in asks.items() if asked]
 
 
-def _command_steps(setting: str, commands: Sequence[Command]) -> list[Step]:
+def command_steps(setting: str, commands: Sequence[Command]) -> list[Step]:
     def code(command: Command) -> str:
         if command.instance_data:
             return f'{shell.call("kubejoin_instance_data", command.run)}; eval -- "$kubejoin_text"'
@@ -82,23 +82,20 @@ def _ip_code(spec: NodeSpec) -> str:
 def staged_files(join: Join, functions: str = "", checks: Sequence[Step] = ()) -> list[File]:
     """The script and what it reads. A delivery may add its own `functions`, and `checks` of its own work."""
     spec, settings, bootstrap = join.spec, join.spec.settings, join.bootstrap
-    mounts = [mount.point for mount in settings.mounts if mount.point]
+    mounts = {i: m.point for i, m in enumerate(settings.mounts) if m.point and "noauto" not in m.options}
     steps = [
         Step("check the host", "kubejoin_check_host"),
         *([Step("boot_commands", f"cat {BOOTED}; grep -qx done {BOOTED}")] if settings.boot_commands else []),
         # Otherwise the join would go on, on the root disk.
-        *(Step(f"mounts[{index}]", shell.call("mountpoint", point)) for index, point in enumerate(mounts)),
+        *(Step(f"mounts[{index}]", shell.call("mountpoint", point)) for index, point in mounts.items()),
         *checks,
-        *bootstrap.checks,
-        *_command_steps("pre_commands", settings.pre_commands),
+        *command_steps("pre_commands", settings.pre_commands),
         Step("find the name", _name_code(spec)),
-        Step(
-            "wait for the cluster",
-            f"kubejoin_deadline=$((SECONDS + {settings.join_timeout})); kubejoin_need curl; kubejoin_find_address",
-        ),
+        Step("start the clock", f"kubejoin_deadline=$((SECONDS + {settings.join_timeout})); kubejoin_need curl"),
+        *([] if spec.host.founds else [Step("wait for the cluster", "kubejoin_find_address")]),
         Step("find the address", _ip_code(spec)),
         *bootstrap.steps,
-        *_command_steps("post_commands", settings.post_commands),
+        *command_steps("post_commands", settings.post_commands),
     ]
     text = "".join(
         [
@@ -107,7 +104,7 @@ def staged_files(join: Join, functions: str = "", checks: Sequence[Step] = ()) -
                 kubejoin_stage=STAGE,
                 kubejoin_claim=CLAIM,
                 kubejoin_cluster=join.cluster.authority.pins[0],
-                kubejoin_role=spec.host.role.value,
+                kubejoin_role=spec.host.claimed_role,
             ),
             f"kubejoin_addresses=({shell.call(*spec.addresses)})\n",
             f"kubejoin_required=({shell.call(*(a for a in join.required if (a,) != spec.addresses))})\n",
@@ -126,5 +123,5 @@ def boot_script(commands: Sequence[Command], functions: str = "") -> str:
     """Runs boot_commands in one shell, and leaves the step that it reached for the join to see."""
     step = f'kubejoin_step() {{ local status=$?; [ $status = 0 ] || exit $status; set -e; echo "$1" >{BOOTED}; }}\n'
     return (
-        f"{step}{functions}(\n{_lines(_command_steps('boot_commands', commands))}) </dev/null\ngrep -qx done {BOOTED}\n"
+        f"{step}{functions}(\n{_lines(command_steps('boot_commands', commands))}) </dev/null\ngrep -qx done {BOOTED}\n"
     )

@@ -9,23 +9,21 @@ from ...module_utils.errors import Problem
 from ...module_utils.layout import BOOT_SCRIPT, BOOT_UNIT
 from ..inputs.provisioning import File
 from ..inputs.variables import Settings
-from . import script
-from .base import Delivery, Parcel
+from . import script, systemd
+from .base import Delivery, Parcel, refused
 from .script import Join
 
-BOOT_UNIT_TEXT = f"""[Unit]
-Description=Boot commands of kubejoin.nodes
-Before=containerd.service crio.service kubelet.service
-
-[Service]
-Type=oneshot
-RemainAfterExit=yes
-ExecStart=/bin/bash {BOOT_SCRIPT}
-
-[Install]
-WantedBy=multi-user.target
-"""
-_FIRST_BOOT_ONLY = ("users", "ntp", "disks", "filesystems", "mounts")
+_FIRST_BOOT_ONLY = (
+    "users",
+    "ntp",
+    "disks",
+    "filesystems",
+    "mounts",
+    "cloud_config",
+    "ignition_config",
+    "platform",
+    "pool",
+)
 # For the user's own commands, which kubejoin_join_timeout does not bound.
 _COMMAND_ALLOWANCE = 3600
 
@@ -35,8 +33,7 @@ class Ssh(Delivery):
 
     def refusals(self, settings: Settings) -> list[Problem]:
         fix = "set it only for hosts that join at first boot"
-        refused = [f"kubejoin_{name}" for name in _FIRST_BOOT_ONLY if getattr(settings, name)]
-        problems = [Problem("applies at first boot, and this host joins over SSH", fix, name) for name in refused]
+        problems = refused(settings, _FIRST_BOOT_ONLY, "applies at first boot, and this host joins over SSH", fix)
         needs_data = script.instance_data_users(settings)
         needs_data += ["kubejoin_node_name_from"] if settings.node_name_from == "metadata" else []
         return problems + [Problem("uses instance data, which SSH does not have", fix, name) for name in needs_data]
@@ -45,7 +42,7 @@ class Ssh(Delivery):
         settings = join.spec.settings
         boot_files = [
             File(BOOT_SCRIPT, script.boot_script(settings.boot_commands).encode(), 0o600),
-            File(f"/etc/systemd/system/{BOOT_UNIT}", BOOT_UNIT_TEXT.encode()),
+            File(f"/etc/systemd/system/{BOOT_UNIT}", systemd.boot_unit().encode()),
         ]
         has_commands = settings.boot_commands or settings.pre_commands or settings.post_commands
         request = {

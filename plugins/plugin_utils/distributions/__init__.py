@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from .base import Distribution
 from .kubeadm import Kubeadm
+from .openshift import OpenShift
 
-DISTRIBUTIONS: dict[str, Distribution] = {distribution.name: distribution for distribution in (Kubeadm(),)}
+DISTRIBUTIONS: dict[str, Distribution] = {distribution.name: distribution for distribution in (OpenShift(), Kubeadm())}
 DEFAULT = Kubeadm.name

@@ -4,16 +4,26 @@ from __future__ import annotations
 
 import random
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ...module_utils.calls import Json
-from ...module_utils.errors import Problem
+from ...module_utils.errors import JoinError, Problem, refuse
+from ..inputs.formats import Version
 from ..inputs.network import Endpoint
 from ..inputs.provisioning import ReadFile
 from ..inputs.variables import Settings
 from ..model import Bootstrap, Cluster, Credentials, Host, NodeSpec, Write
 from ..tokens import Grant
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    """What the founder's own configuration says of the cluster to be."""
+
+    endpoint: Endpoint | None
+    version: Version | None
+    details: Json
 
 
 @dataclass(frozen=True)
@@ -31,6 +41,7 @@ class SharingInputs:
     hosts: Sequence[Host]  # the control planes that are joining
     objects: Mapping[str, Json | None]
     files: Mapping[str, str]
+    founded_with: Mapping[str, str]  # the secrets of a cluster that was founded from this output folder
     read_file: ReadFile
     grants: Sequence[Grant]
     remembered_nonce: str
@@ -48,15 +59,41 @@ class Sharing:
     grant: Grant | None = None
 
 
-class Distribution(ABC):
+@dataclass(frozen=True)
+class Applicant:
+    """A host whose certificate requests are ours to approve."""
+
     name: str
-    # Where a control plane keeps its admin kubeconfig, and the commands that may be its kubectl.
-    kubeconfig: str
-    kubectl: tuple[tuple[str, ...], ...]
+    addresses: frozenset[str]  # the names and IP addresses that the inventory gives it
+    since: int
+
+
+@dataclass(frozen=True)
+class Admission:
+    approve: Sequence[Json] = ()
+    waiting: str = ""  # empty once it has every certificate
+    has_appeared: bool = False
+    problem: Problem | None = None
+
+
+class Distribution(ABC):
+    """The methods with a body are for what only some distributions have."""
+
+    name: str
     observed_paths: tuple[str, ...]
-    token_group: str
+    # Where a control plane keeps its admin kubeconfig, and the commands that may be its kubectl.
+    kubeconfig: str = ""
+    kubectl: tuple[tuple[str, ...], ...] = ()
+    # Any of these on a host means that it is, or was, a node.
+    traces: tuple[str, ...] = ()
+    token_group: str | None = None
+    # Which of a new cluster's secrets is the CA that nodes trust.
+    ca_secret: str = ""
     # A pod that is Ready once a control plane serves, with {name} for its Node.
     healthy_pod: str = ""
+    kubelet_takes_labels = True
+    # Whether a node needs its certificate requests approved.
+    admits = False
 
     @abstractmethod
     def cluster(self, observation: Json) -> Cluster | None:
@@ -67,22 +104,41 @@ class Distribution(ABC):
         """Check the host's settings, and fill the common ones from the distribution's own file. Also gives notes."""
 
     @abstractmethod
-    def layout(self, host: Host, cluster: Cluster) -> Json:
-        """What the probe is to look for."""
-
-    @abstractmethod
-    def required_addresses(self, host: Host, cluster: Cluster) -> list[Endpoint]:
-        """What the node must reach, whichever address it registers through."""
-
-    @abstractmethod
     def problems(self, spec: NodeSpec, cluster: Cluster) -> list[Problem]:
         """Why this node cannot join this cluster."""
 
     @abstractmethod
-    def sharing_needs(self, cluster: Cluster, common: Settings, hosts: Sequence[Host]) -> SharingNeeds: ...
-
-    @abstractmethod
-    def share(self, inputs: SharingInputs) -> Sharing: ...
-
-    @abstractmethod
     def bootstrap(self, spec: NodeSpec, cluster: Cluster, credentials: Credentials) -> Bootstrap: ...
+
+    def layout(self, host: Host, cluster: Cluster) -> Json:
+        """What the probe is to look for."""
+        raise self._lacks("joins over SSH")
+
+    def required_addresses(self, host: Host, cluster: Cluster) -> list[Endpoint]:
+        """What the node must reach, whichever address it registers through."""
+        return []
+
+    def sharing_needs(self, cluster: Cluster, common: Settings, hosts: Sequence[Host]) -> SharingNeeds:
+        return SharingNeeds()
+
+    def share(self, inputs: SharingInputs) -> Sharing:
+        return Sharing()
+
+    def admit(
+        self, applicants: Sequence[Applicant], resources: Iterable[Json], registered: set[str], now: int
+    ) -> list[Admission]:
+        """What to do about each applicant, given the cluster's certificate requests and the Nodes that exist."""
+        return [Admission() for _ in applicants]
+
+    def blueprint(self, founder: Host) -> Blueprint:
+        raise self._lacks("founding")
+
+    def new_secrets(self, founder: Host, now: int) -> dict[str, str]:
+        raise self._lacks("founding")
+
+    def admin_pair(self, secrets: Mapping[str, str], cluster: Cluster, now: int) -> tuple[str, str]:
+        """An administrator's certificate and key for a new cluster."""
+        raise self._lacks("founding")
+
+    def _lacks(self, what: str) -> JoinError:
+        return refuse(f"{self.name} has no {what} here", "use the distribution's own installer")

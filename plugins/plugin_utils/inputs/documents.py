@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import json
+from collections import Counter
 from collections.abc import Hashable
 from typing import Any
 
@@ -60,7 +62,10 @@ def too_deep() -> JoinError:
 
 
 def too_many_values() -> JoinError:
-    return refuse("larger than the limits once its aliases are expanded", "check that this is the right file")
+    return refuse(
+        "holds more than the limit of a million values, or expands to more through its aliases",
+        "check that this is the right file",
+    )
 
 
 def decode(data: bytes) -> str:
@@ -74,6 +79,8 @@ def load_all(source: str | bytes) -> list[Any]:
     """Every document that is not empty. Messages give a line number and never its text, which may be secret."""
     if len(source) > MAX_BYTES:
         raise too_large()
+    if (as_json := _as_json(source)) is not None:
+        return [as_json]
     try:
         _check_extent(source)
         return [document for document in yaml.load_all(source, _Loader) if document is not None]
@@ -84,6 +91,39 @@ def load_all(source: str | bytes) -> list[Any]:
         raise refuse("not UTF-8 text, or it holds control characters", "save the file as UTF-8") from None
     except (ValueError, LookupError, TypeError):
         raise refuse("not valid YAML: a value does not fit its type", "quote the value") from None
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found = dict(pairs)
+    if len(found) != len(pairs):
+        raise refuse("repeated", "keep one of the two", Counter(key for key, _ in pairs).most_common(1)[0][0])
+    return found
+
+
+def _as_json(source: str | bytes) -> Any:
+    """None unless it is JSON. YAML 1.1 is no superset of JSON: it has no surrogate pairs."""
+    try:
+        found = json.loads(
+            source.lstrip("\ufeff") if isinstance(source, str) else source, object_pairs_hook=_without_repeats
+        )
+    except RecursionError:
+        raise too_deep() from None
+    except ValueError:
+        return None
+    level, count = [found], 0
+    for _ in range(MAX_DEPTH + 1):
+        level = [
+            inner
+            for each in level
+            if isinstance(each, dict | list)
+            for inner in (each.values() if isinstance(each, dict) else each)
+        ]
+        count += len(level)
+        if count > MAX_VALUES:
+            raise too_many_values()
+        if not level:
+            return found
+    raise too_deep()
 
 
 def _check_extent(source: str | bytes) -> None:
@@ -116,3 +156,21 @@ def _check_extent(source: str | bytes) -> None:
             raise too_deep()
         if values > MAX_VALUES or characters > MAX_BYTES:
             raise too_many_values()
+
+
+def objects(found: Any) -> list[dict[str, Any]]:
+    """Kubernetes objects, from documents that may be Lists."""
+    flat: list[dict[str, Any]] = []
+    for document in found if isinstance(found, list) else [found]:
+        if not isinstance(document, dict):
+            raise refuse("holds a document that is no Kubernetes object", "remove it")
+        is_list = str(document.get("kind")).endswith("List") and "items" in document
+        flat += objects(document["items"] or []) if is_list else [document]
+    return flat
+
+
+def load_one(source: str | bytes) -> Any:
+    found = load_all(source)
+    if len(found) != 1:
+        raise refuse(f"holds {len(found)} documents", "give exactly one")
+    return found[0]

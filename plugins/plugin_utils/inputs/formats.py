@@ -138,6 +138,12 @@ def version(value: Any, path: str) -> Version:
     return Version(int(match[2]), int(match[3]), f"v{match[1]}")
 
 
+def printed_version(output: str | None) -> Version:
+    """The version in what a program prints of itself."""
+    match = re.search(r"\bv[0-9]\S*", output or "")
+    return version(match[0] if match else "", "")
+
+
 def file_mode(value: Any, path: str) -> int:
     if isinstance(value, int):
         raise refuse("a bare number does not say whether octal was meant", 'quote it, such as "0644"', path)

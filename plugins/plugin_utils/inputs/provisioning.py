@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import base64
-import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 from ...module_utils.errors import refuse, within
-from . import documents, formats
+from . import compression, documents, formats
 from .readers import (
     Reader,
     anything,
@@ -122,23 +121,16 @@ class Mount:
         """None for swap."""
         return self.fields[1] if self.fields[1].startswith("/") else None
 
+    @property
+    def kind(self) -> str:
+        return self.fields[2] if len(self.fields) > 2 else "auto"
 
-def gunzip(data: bytes) -> bytes:
-    content = b""
-    try:
-        while data or not content:
-            inflater = zlib.decompressobj(wbits=31)
-            content += inflater.decompress(data, documents.MAX_BYTES + 1 - len(content))
-            if len(content) > documents.MAX_BYTES:
-                raise documents.too_large()
-            if not inflater.eof:
-                raise zlib.error
-            data = inflater.unused_data
-            if not data:
-                break
-    except zlib.error:
-        raise refuse("not complete gzip data", "compress it again, or correct its encoding") from None
-    return content
+    @property
+    def options(self) -> list[str]:
+        return self.fields[3].split(",") if len(self.fields) > 3 else []
+
+    def covers(self, path: str) -> bool:
+        return bool(self.point) and f"{path}/".startswith(f"{self.point}/")
 
 
 def _decoded(content: bytes, encoding: str) -> bytes:
@@ -147,7 +139,7 @@ def _decoded(content: bytes, encoding: str) -> bytes:
             content = base64.b64decode(b"".join(content.split()), validate=True)
         except ValueError:
             raise refuse("not base64", "encode it, or remove `encoding`") from None
-    return gunzip(content) if "gzip" in encoding else content
+    return compression.gunzip(content, "content") if "gzip" in encoding else content
 
 
 _file_fields = record(

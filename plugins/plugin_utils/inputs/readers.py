@@ -10,7 +10,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
-from ...module_utils.errors import JoinError, Problem, collecting, raise_all, refuse
+from ...module_utils.errors import JoinError, Problem, collecting, raise_all, refuse, scrub
 
 T = TypeVar("T")
 Reader = Callable[[Any, str], T]
@@ -25,7 +25,9 @@ def wrong_kind(value: Any, path: str, wanted: str, fix: str = "") -> JoinError:
 
 
 def shown(value: str) -> str:
-    return repr(value if len(value) <= 80 else f"{value[:30]}...")
+    # Scrubbed before it is cut, or a part of a secret would pass for harmless.
+    safe = scrub(value[:10_000])
+    return repr(safe if len(safe) <= 80 else f"{safe[:30]}...")
 
 
 def nearest(name: str, known: Iterable[str]) -> str:

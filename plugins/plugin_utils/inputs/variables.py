@@ -69,12 +69,24 @@ def _documents(value: Any, path: str) -> list[Any]:
     return list_of(readers.mapping)(value, path) if isinstance(value, list) else [readers.mapping(value, path)]
 
 
+def _one_document(value: Any, path: str) -> dict[str, Any]:
+    with within(path):
+        return readers.mapping(documents.load_one(value) if isinstance(value, str) else value, "")
+
+
+def _cloud_config(value: Any, path: str) -> dict[str, Any]:
+    if isinstance(value, str) and value.lstrip("\ufeff \r\n").lower().startswith("## template"):
+        raise refuse("is a Jinja template", "move what needs instance data to a file or command marked so", path)
+    return _one_document(value, path)
+
+
 def _flag_values(value: Any, path: str) -> list[str]:
     given = value if isinstance(value, list) else [value]
     return [formats.flag_value(readers.scalar_text(entry, path), path) for entry in given]
 
 
 _commands = list_of(provisioning.command)
+_host_names = readers.comma_list_of(readers.line)
 
 
 @dataclass(frozen=True)
@@ -82,13 +94,16 @@ class Settings:
     """One host's variables, checked. A variable that is unset, null or empty text has its default."""
 
     via: str = _variable(
-        one_of("ssh", "cloud-init"),
+        one_of("ssh", "cloud-init", "ignition"),
         "str",
-        "How the join reaches the host: `ssh` joins it now, `cloud-init` writes user-data for its first boot.",
+        "How the join reaches the host: `ssh` joins it now; `cloud-init` and `ignition` write its user-data.",
         "ssh",
     )
     distribution: str | None = _variable(
-        one_of("kubeadm"), "str", "`kubeadm`. Detected from a live cluster, else `kubeadm`.", cluster_wide=True
+        one_of("kubeadm", "openshift"),
+        "str",
+        "`kubeadm` or `openshift`. Detected from a live cluster, else `kubeadm`.",
+        cluster_wide=True,
     )
     control_plane_group: str = _variable(
         readers.line, "str", "The inventory group of control planes.", "kube_control_plane", cluster_wide=True
@@ -152,12 +167,14 @@ class Settings:
     registration_address: Endpoint | None = _variable(
         network.endpoint, "str", "The `host` or `host:port` for the method `address`."
     )
-    node_name: str | None = _variable(formats.node_name_or_expression, "str", "The name of the Node.")
+    node_name: str | None = _variable(
+        formats.node_name_or_expression, "str", "The name of the Node. With cloud-init it may use instance data."
+    )
     node_name_from: str | None = _variable(
         one_of("hostname", "inventory", "metadata"),
         "str",
         "Where the name comes from otherwise: `hostname` (the default over SSH), `inventory` (the default at first "
-        "boot) or `metadata` (the default at first boot with a cloud provider).",
+        "boot) or `metadata` (the default at first boot with a cloud provider, or in a pool).",
     )
     node_ip: tuple[str, ...] | None = _variable(
         network.node_ips,
@@ -176,6 +193,13 @@ class Settings:
         network.node_ip,
         "str",
         "A control plane's external address, for the registration methods of a declared cluster.",
+    )
+    pool: bool = _variable(
+        readers.boolean,
+        "bool",
+        "This entry stands for any number of workers that boot from one user-data. They are named at boot, are never "
+        "awaited, and their token is not revoked on use. Needs `kubejoin_user_data_ttl`.",
+        False,
     )
     labels: dict[str, str] = _variable(
         formats.labels,
@@ -216,7 +240,12 @@ class Settings:
         [],
     )
     boot_commands: list[Command] = _variable(_commands, "raw", "Shell lines to run early in every boot.", [])
-    pre_commands: list[Command] = _variable(_commands, "raw", "Shell lines to run before the join.", [])
+    pre_commands: list[Command] = _variable(
+        _commands,
+        "raw",
+        "Shell lines to run before the join. `{run: line, instance_data: true}` fills in cloud-init's instance data.",
+        [],
+    )
     post_commands: list[Command] = _variable(_commands, "raw", "Shell lines to run after the join is verified.", [])
     users: list[User] = _variable(
         list_of(provisioning.user),
@@ -243,6 +272,20 @@ class Settings:
     mounts: list[Mount] = _variable(
         list_of(provisioning.mount), "list", "First boot only. A list of fstab lines, each a list of 2 to 6 fields.", []
     )
+    cloud_config: dict[str, Any] | None = _variable(
+        _cloud_config,
+        "raw",
+        "More cloud-config, as a mapping or as text. It adds to the join, and can displace nothing.",
+    )
+    ignition_config: dict[str, Any] | None = _variable(
+        _one_document, "raw", "More Ignition, as a mapping or as text. It adds to the join, and can displace nothing."
+    )
+    platform: str | None = _variable(
+        one_of("aws", "azure", "gcp", "openstack", "hetzner", "digitalocean", "vsphere", "nocloud"),
+        "str",
+        "Fit the user-data to the size limit and encoding of `aws`, `azure`, `gcp`, `openstack`, `hetzner`, "
+        "`digitalocean` or `vsphere`. `nocloud` also writes `cidata.iso`.",
+    )
     output_dir: str = _variable(
         readers.line,
         "str",
@@ -259,6 +302,12 @@ class Settings:
     )
     wait_for_first_boot: bool = _variable(
         readers.boolean, "bool", "After writing the user-data, wait until the machine has booted and joined.", False
+    )
+    create: list[str] | None = _variable(
+        _host_names,
+        "raw",
+        "The control plane on which to found a new cluster. For one run: refused in an inventory.",
+        cluster_wide=True,
     )
 
     @property
@@ -277,3 +326,5 @@ EXCLUSIVE = (
     ("distribution_config", "distribution_config_file"),
     ("node_ip", "node_cidr", "node_interface"),
 )
+# Consent to found or destroy is given for one run, and must not linger in an inventory.
+CONSENTS = ("create",)

@@ -12,7 +12,7 @@ from .. import tokens
 from ..distributions import DISTRIBUTIONS
 from ..distributions.base import Sharing, SharingInputs
 from ..inputs.provisioning import ReadFile
-from ..model import Credentials, Host
+from ..model import Credentials, Host, host_id
 from ..tokens import Grant
 from .plan import HostPlan, Plan, Situation
 
@@ -23,7 +23,7 @@ _SECONDS_PER_TURN = 120
 
 def reservations(situation: Situation) -> dict[str, Json]:
     """The token and choices of each waiting host. The cluster knows best; the ledger outlasts an expiry."""
-    found = dict(situation.ledger.waiting) if situation.cluster.live else {}
+    found = dict(situation.ledger.waiting) if situation.cluster.live or situation.cluster.founder else {}
     for grant in sorted(situation.seen.grants, key=lambda grant: grant.expires):
         data = situation.inspection["tokens"].get(grant.path.rpartition("/")[2])
         if grant.first_boot and data:
@@ -41,6 +41,8 @@ class Issuer:
         self._plan, self._situation, self._now, self._chance = plan, situation, now, chance
         self._distribution = DISTRIBUTIONS[situation.cluster.distribution]
         self._sharing = Sharing()
+        self._founding = situation.ledger.founding
+        self._founding_token_holders: list[Host] = []
         self._over_ssh = {True: 0, False: 0}  # how many control planes and workers are in the queue
         self.grants: dict[str, list[Grant]] = defaultdict(list)
         for grant in situation.seen.grants:
@@ -48,7 +50,7 @@ class Issuer:
 
     def share(self, control_planes: list[Host], read_file: ReadFile) -> None:
         situation, plan = self._situation, self._plan
-        plan.shared = next(iter(self.grants[""]), None)
+        plan.shared = {grant.token_id: grant for grant in self.grants[""]}
         if not control_planes:
             return
         inputs = SharingInputs(
@@ -57,6 +59,7 @@ class Issuer:
             hosts=control_planes,
             objects=situation.inspection["objects"],
             files=situation.inspection["files"],
+            founded_with=self._founding.secrets if self._founding else {},
             read_file=read_file,
             grants=situation.seen.grants,
             remembered_nonce=situation.ledger.nonce,
@@ -69,7 +72,7 @@ class Issuer:
             self._sharing = self._distribution.share(inputs)
         plan.problems += [replace(problem, host=control_planes[0].name) for problem in problems]
         plan.writes += self._sharing.writes
-        plan.shared = self._sharing.grant or plan.shared
+        plan.shared.update({grant.token_id: grant for grant in filter(None, [self._sharing.grant])})
         if self._sharing.grant and self._sharing.grant.holders:
             plan.ledger.nonce = self._sharing.grant.nonce
 
@@ -83,9 +86,15 @@ class Issuer:
                 "set it to true to accept that",
                 "kubejoin_embed_lasting_secrets",
             )
+        cluster, founding, expires = self._situation.cluster, self._founding, None
         if host.settings.token:
             token, expires = host.settings.token, self._check_supplied(host, host.settings.token)
-        elif not self._situation.cluster.live:
+        elif founding and cluster.founder and not cluster.live:
+            token = founding.token
+        elif founding and not host.over_ssh and reserved.get("token") == founding.token:
+            token, expires = founding.token, self._now + _ttl(host) // 2
+            self._founding_token_holders.append(host)
+        elif not cluster.live:
             raise refuse("a declared cluster needs a token", "make one with `kubeadm token create`", "kubejoin_token")
         else:
             token = (not host.over_ssh and reserved.get("token")) or tokens.mint(self._chance)
@@ -93,9 +102,33 @@ class Issuer:
             expires = row.grant.expires
         if not host.over_ssh:
             row.expiry = self._expiry(expires, shared)
-            if self._situation.cluster.live:
-                self._plan.ledger.waiting[host.name] = {"token": token if row.grant else "", **row.reservation}
-        return replace(shared, token=token)
+            if cluster.live or cluster.founder:
+                self._plan.ledger.waiting[host.name] = {
+                    "token": "" if host.settings.token else token,
+                    **row.reservation,
+                }
+        return replace(shared, token=token, ttl=self._founding_ttl if host.founds else 0)
+
+    @property
+    def _founding_ttl(self) -> int:
+        founder = next(host for host in self._situation.selection.hosts if host.founds)
+        return _ttl(founder)
+
+    def keep_founding_token(self) -> None:
+        """The token that a founder made at its boot lives on while a machine waits with it, and no longer."""
+        plan, founding = self._plan, self._founding
+        if not (founding and founding.first_boot and self._situation.cluster.live):
+            return
+        token_id = founding.token.partition(".")[0]
+        holders = sorted(
+            host_id(name) for name, entry in plan.ledger.waiting.items() if entry["token"] == founding.token
+        )
+        present, ttl = plan.shared.get(token_id), max(map(_ttl, self._founding_token_holders), default=0)
+        if holders:
+            plan.shared[token_id] = replace(present or Grant(token_id, "", 0), holders=holders)
+        if ttl and (not present or present.needs_rearming(self._now, ttl)):
+            plan.shared[token_id] = Grant(token_id, "", self._now + ttl, holders=holders)
+            plan.writes.append(tokens.write(plan.shared[token_id], founding.token, self._distribution.token_group))
 
     def _check_supplied(self, host: Host, token: str) -> int | None:
         if self._situation.cluster.live:
@@ -117,8 +150,9 @@ class Issuer:
             self._over_ssh[host.is_control_plane] += 1
             grant = Grant(token_id, host.name, self._now + ttl + turns * _SECONDS_PER_TURN, name=row.name)
         else:
-            grant = Grant(token_id, host.name, self._now + ttl, True, row.name, **row.reservation)
             present = next((other for other in self.grants[host.name] if other.token_id == token_id), None)
+            since = present.since if present and present.expires > self._now else self._now
+            grant = Grant(token_id, host.name, self._now + ttl, True, row.name, **row.reservation, since=since)
             if (
                 present
                 and replace(present, expires=grant.expires) == grant
@@ -129,6 +163,9 @@ class Issuer:
         return grant
 
     def _expiry(self, token_expires: int | None, shared: Credentials) -> str:
+        if self._situation.cluster.founder and not self._situation.cluster.live:
+            seconds = min(self._founding_ttl, DEFAULT_USER_DATA_TTL) if shared.certificate_key else self._founding_ttl
+            return f"{seconds // 60} minutes after {self._situation.cluster.founder} has booted"
         grant = self._sharing.grant if shared.certificate_key else None
         moments = [moment for moment in (token_expires, grant and grant.expires) if moment]
         unknown = "when the supplied token does" if not self._situation.cluster.live else "never"

@@ -9,6 +9,7 @@ from ...module_utils.errors import JoinError, Problem, raise_all, refuse
 from .. import pki, tokens
 from ..addresses import Machine
 from ..distributions import DEFAULT, DISTRIBUTIONS
+from ..distributions.base import Distribution
 from ..inputs.network import API_PORT
 from ..inputs.variables import Settings
 from ..model import Cluster, Host, Node
@@ -33,7 +34,7 @@ class Sighting:
 
 def declared(selection: Selection) -> Cluster | None:
     common = selection.common
-    if common.kubeconfig or not (common.endpoint and common.kubernetes_version and common.authority):
+    if common.kubeconfig or common.create or not (common.endpoint and common.kubernetes_version and common.authority):
         return None
     if sources(selection) and not any(host.settings.token for host in selection.hosts):
         return None
@@ -42,11 +43,11 @@ def declared(selection: Selection) -> Cluster | None:
         version=common.kubernetes_version,
         authority=common.authority,
         endpoint=common.endpoint.or_port(API_PORT),
-        machines=tuple(map(_machine, selection.control_planes)),
+        machines=tuple(map(machine_of, selection.control_planes)),
     )
 
 
-def _machine(host: Host) -> Machine:
+def machine_of(host: Host) -> Machine:
     internal = [("InternalIP", address) for address in host.settings.node_ip or ()]
     external = [("ExternalIP", host.settings.external_ip)] if host.settings.external_ip else []
     return Machine(host.name, (*internal, *external))
@@ -56,13 +57,20 @@ def sources(selection: Selection) -> list[str]:
     """Whom to ask, in order."""
     if selection.common.kubeconfig:
         return [CONTROLLER]
+    named = selection.common.distribution
+    if named and not DISTRIBUTIONS[named].kubectl:
+        raise refuse(f"{named} is reached from the controller only", "set it", "kubejoin_kubeconfig")
     return [host.name for host in selection.control_planes if host.over_ssh and host.name not in selection.problems]
 
 
 def ways(kubeconfig: str | None) -> list[Json]:
     if kubeconfig:
         return [{"kubeconfig": kubeconfig, "kubectl": [["kubectl"], ["oc"]]}]
-    return [{"kubeconfig": each.kubeconfig, "kubectl": each.kubectl} for each in DISTRIBUTIONS.values() if each.kubectl]
+    return [way_of(each) for each in DISTRIBUTIONS.values() if each.kubectl]
+
+
+def way_of(distribution: Distribution) -> Json:
+    return {"kubeconfig": distribution.kubeconfig, "kubectl": distribution.kubectl}
 
 
 def likely_name(host: Host) -> str:
@@ -76,6 +84,7 @@ def observe_request(hosts: list[Host], kubeconfig: str | None) -> Json:
     return {
         "ways": ways(kubeconfig),
         "paths": list(dict.fromkeys(path for each in DISTRIBUTIONS.values() for path in each.observed_paths)),
+        "traces": [] if kubeconfig else [path for each in DISTRIBUTIONS.values() for path in each.traces],
         "names": [likely_name(host) for host in guessed],
         "host_ids": [host.id for host in unborn],
     }
@@ -144,4 +153,5 @@ def not_found(answers: dict[str, JoinError | None]) -> JoinError:
         for problem in (error.problems if error else [Problem("is not a control plane yet")])
     ]
     fix = f"list a working control plane in the inventory, set kubejoin_kubeconfig, or set {_DECLARATION}"
+    fix += "; to found a new cluster, add -e kubejoin_create=<host>"
     return JoinError(*problems, Problem("there is no cluster to join: no control plane answers for one", fix))

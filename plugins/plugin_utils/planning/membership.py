@@ -8,6 +8,7 @@ from contextlib import suppress
 from ...module_utils.calls import Json
 from ...module_utils.errors import JoinError, Problem
 from .. import pki
+from ..distributions import DISTRIBUTIONS
 from ..inputs import formats
 from ..model import Host, Node, host_id
 from .finding import likely_name
@@ -21,11 +22,13 @@ def classify(situation: Situation) -> list[HostPlan]:
     labelled = {node.joined_as: node for node in sorted(nodes, key=lambda node: node.ready)}
     waiting = {grant.host for grant in situation.seen.grants if grant.first_boot} | situation.ledger.waiting.keys()
     other_ids = {host_id(name) for name in situation.selection.inventory_names}
-    joined = set(situation.ledger.joined)
+    joined, distribution = set(situation.ledger.joined), DISTRIBUTIONS[situation.cluster.distribution]
     rows = []
     for host in situation.selection.hosts:
         row = HostPlan(
-            host, Action.JOIN if host.over_ssh else Action.RENDER, notes=[*situation.notes.get(host.name, ())]
+            host,
+            Action.RENDER if not host.over_ssh else Action.FOUND if host.founds else Action.JOIN,
+            notes=[*situation.notes.get(host.name, ())],
         )
         facts, node = situation.facts.get(host.name), situation.seen.nodes.get(likely_name(host))
         if host.name in situation.selection.problems:
@@ -34,6 +37,8 @@ def classify(situation: Situation) -> list[HostPlan]:
             row.block(*facts.problems)
         elif facts is not None:
             _by_proof(row, facts, situation)
+        elif host.settings.pool:
+            pass
         elif host.id in labelled:
             _as_member(row, labelled[host.id], situation)
         elif host.name in joined and not situation.cluster.live:
@@ -41,6 +46,8 @@ def classify(situation: Situation) -> list[HostPlan]:
         elif node and host.name not in waiting and node.joined_as not in other_ids and (node.ready or node.joined_as):
             # No one can ask a first-boot host who it is, so a healthy Node of its name is taken to be it.
             _as_member(row, node, situation)
+        elif node and host.name in waiting and not node.joined_as and not distribution.kubelet_takes_labels:
+            row.name, row.action = node.name, Action.FINISH
         rows.append(row)
     return rows
 

@@ -9,7 +9,7 @@ from ..addresses import Candidate
 from ..deliveries import DELIVERIES
 from ..distributions import DISTRIBUTIONS
 from ..inputs import formats, network
-from ..model import Host, NodeSpec
+from ..model import Cluster, Host, NodeSpec
 from . import registration
 from .plan import Action, HostPlan, Situation
 
@@ -19,7 +19,7 @@ def name_source(host: Host) -> str:
     if settings.node_name:
         return "metadata" if formats.uses_instance_data(settings.node_name) else "node_name"
     on_cloud = any(settings.kubelet_args.get("cloud-provider", ()))
-    at_first_boot = "metadata" if on_cloud else "inventory" if host.name else "hostname"
+    at_first_boot = "metadata" if on_cloud or settings.pool else "inventory" if host.name else "hostname"
     return settings.node_name_from or ("hostname" if host.over_ssh else at_first_boot)
 
 
@@ -43,7 +43,10 @@ def _derived_name(value: str, origin: str) -> str:
     raise refuse(f"its {origin} {value!r} cannot be the name of a Node", fix)
 
 
-def late_labels(host: Host) -> dict[str, str]:
+def late_labels(host: Host, cluster: Cluster) -> dict[str, str]:
+    """Those that go through the API once the Node exists."""
+    if not DISTRIBUTIONS[cluster.distribution].kubelet_takes_labels:
+        return {**host.settings.labels, HOST_LABEL: host.id}
     return {key: value for key, value in host.settings.labels.items() if not formats.kubelet_may_set(key)}
 
 
@@ -58,6 +61,11 @@ def specify(row: HostPlan, situation: Situation, reserved: Json) -> None:
     ):
         problems.append(Problem("this inventory name cannot be the name of a folder", "rename the host"))
 
+    if host.settings.pool:
+        problems += _pool_problems(host)
+    if host.over_ssh and cluster.founder and not cluster.live:
+        problems.append(Problem("the cluster exists only once its founder has booted", "join this host in a later run"))
+
     name_problems: list[Problem] = []
     with collecting(name_problems):
         row.name = name_of(host, facts)
@@ -65,11 +73,13 @@ def specify(row: HostPlan, situation: Situation, reserved: Json) -> None:
     ips, peer = host.settings.node_ip or (), reserved.get("peer") or registration.peer_of(host, cluster)
     with collecting(problems):
         offered = registration.candidates(host, cluster, situation.selection.common)
-        if facts:
+        if facts and cluster.founder:
+            chosen, ips = offered[:1], own_ips(host, facts, peer, "")
+        elif facts:
             tried = registration.servers(host, cluster, situation.selection.common)
             reach = dict(zip(tried, facts["reach"], strict=True))
             chosen = [registration.answering(host, cluster, offered, reach)]
-            ips = _own_ips(host, facts, peer or chosen[0].endpoint.host, reach[chosen[0].endpoint]["source"])
+            ips = own_ips(host, facts, peer or chosen[0].endpoint.host, reach[chosen[0].endpoint]["source"])
         else:
             chosen = _kept(reserved, host, offered) or registration.certified(cluster, offered)
         row.address = ", ".join(str(candidate.endpoint) for candidate in chosen)
@@ -79,7 +89,11 @@ def specify(row: HostPlan, situation: Situation, reserved: Json) -> None:
 
     labels = {key: value for key, value in host.settings.labels.items() if formats.kubelet_may_set(key)}
     labels.update({HOST_LABEL: host.id} if situation.tracked else {})
-    row.spec = NodeSpec(host, row.name, name_source(host), tuple(c.endpoint for c in chosen), ips, peer, labels, facts)
+    siblings = situation.ledger.founding.siblings if host.founds and situation.ledger.founding else []
+    if host.founds and cluster.endpoint:
+        peer = next(filter(network.as_ip, [*siblings, cluster.endpoint.host]), registration.BY_DEFAULT_ROUTE)
+    addresses = tuple(candidate.endpoint for candidate in chosen)
+    row.spec = NodeSpec(host, row.name, name_source(host), addresses, ips, peer, labels, facts, tuple(siblings))
     with collecting(problems):
         problems += DISTRIBUTIONS[cluster.distribution].problems(row.spec, cluster)
     if facts and row.action is Action.RESUME and ips:
@@ -91,7 +105,7 @@ def specify(row: HostPlan, situation: Situation, reserved: Json) -> None:
 def _label_problems(row: HostPlan, situation: Situation) -> list[Problem]:
     if HOST_LABEL in row.host.settings.labels:
         return [Problem(f"{HOST_LABEL} is set by this collection", "remove it", "kubejoin_labels")]
-    late = ", ".join(late_labels(row.host))
+    late = ", ".join(late_labels(row.host, situation.cluster))
     if not late or situation.cluster.live:
         return []
     if situation.tracked:
@@ -99,6 +113,25 @@ def _label_problems(row: HostPlan, situation: Situation) -> list[Problem]:
         return []
     fix = "apply it with `kubectl label node` afterwards, or join through the playbook or a role"
     return [Problem(f"a kubelet may not set {late}", fix, "kubejoin_labels")]
+
+
+def _pool_problems(host: Host) -> list[Problem]:
+    settings, problems = host.settings, []
+    if host.is_control_plane:
+        problems.append(Problem("a pool is of workers", "list each control plane on its own", "kubejoin_pool"))
+    if not settings.user_data_ttl:
+        fix = "say how long machines may join with it, such as 720h"
+        problems.append(Problem("a pool's token is not revoked on use", fix, "kubejoin_user_data_ttl"))
+    shared = {
+        "node_name": name_source(host) == "node_name",
+        "node_name_from": name_source(host) == "inventory",
+        "node_ip": settings.node_ip,
+    }
+    return problems + [
+        Problem("would be the same for every machine of the pool", "remove it", f"kubejoin_{name}")
+        for name, is_set in shared.items()
+        if is_set
+    ]
 
 
 def _kept(reserved: Json, host: Host, offered: list[Candidate]) -> list[Candidate]:
@@ -109,7 +142,7 @@ def _kept(reserved: Json, host: Host, offered: list[Candidate]) -> list[Candidat
     return kept if {c.endpoint for c in kept} & {c.endpoint for c in offered} else []
 
 
-def _own_ips(host: Host, facts: Json, peer: str, source: str) -> tuple[str, ...]:
+def own_ips(host: Host, facts: Json, peer: str, source: str) -> tuple[str, ...]:
     """Empty where the user's commands may yet bring the address up, and the script is to look."""
     settings, present = host.settings, facts["addresses"]
     if settings.node_ip:
@@ -141,8 +174,11 @@ def _own_ips(host: Host, facts: Json, peer: str, source: str) -> tuple[str, ...]
 
 def _changed_since_attempt(spec: NodeSpec, claim: str) -> list[Problem]:
     earlier = claim.partition("\n")[0].split()[1:]
-    if earlier == [spec.host.role.value, spec.name, spec.ips[0]]:
+    if earlier == [spec.host.claimed_role, spec.name, spec.ips[0]]:
         return []
     return [
-        Problem(f"an unfinished join began as {' '.join(earlier)}", "restore that role, name and address to finish it")
+        Problem(
+            f"an unfinished join began as {' '.join(earlier)}",
+            "restore that role, name and address; a founder needs kubejoin_create",
+        )
     ]

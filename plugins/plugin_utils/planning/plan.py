@@ -9,10 +9,23 @@ from enum import Enum
 from ...module_utils.calls import Json
 from ...module_utils.errors import JoinError, Problem
 from ..deliveries.base import Parcel
+from ..distributions.base import Applicant
 from ..model import Cluster, Host, NodeSpec, Write
 from ..tokens import Grant
 from .finding import Sighting
 from .selection import Selection
+
+
+@dataclass
+class Founding:
+    """What a new cluster is founded with. Made once."""
+
+    founder: str
+    first_boot: bool
+    secrets: dict[str, str] = field(repr=False)
+    token: str = field(repr=False)  # shared by the machines that boot along with a first-boot founder
+    siblings: list[str]
+    admin: list[str] = field(default_factory=list, repr=False)  # a certificate and its key
 
 
 @dataclass
@@ -23,6 +36,7 @@ class Ledger:
     nonce: str = ""
     waiting: dict[str, Json] = field(default_factory=dict, repr=False)  # by host: token, method, addresses, peer
     joined: list[str] = field(default_factory=list)
+    founding: Founding | None = None
 
 
 @dataclass
@@ -45,6 +59,7 @@ class Situation:
 
 class Action(Enum):
     MEMBER = "member"
+    FOUND = "found"
     JOIN = "join"
     RESUME = "resume"  # our own join, which stopped half way
     FINISH = "finish"  # registered, and still to be verified and labelled
@@ -69,10 +84,11 @@ class HostPlan:
     grant: Grant | None = None  # the token made or kept for this join
     expiry: str = ""
     finishing: Json | None = None
+    applicant: Applicant | None = None
 
     @property
     def joins(self) -> bool:
-        return self.action in (Action.JOIN, Action.RESUME, Action.RENDER, Action.WAIT)
+        return self.action in (Action.FOUND, Action.JOIN, Action.RESUME, Action.RENDER, Action.WAIT)
 
     def block(self, *problems: Problem, about_identity: bool = False) -> None:
         if problems:
@@ -88,7 +104,9 @@ class Plan:
     problems: list[Problem] = field(default_factory=list)  # about the cluster
     writes: list[Write] = field(default_factory=list)
     stale: list[str] = field(default_factory=list)  # API paths of credentials that nobody needs any more
-    shared: Grant | None = None
+    shared: dict[str, Grant] = field(default_factory=dict)  # by token id: each goes once its holders have joined
+    pool_nodes: list[Json] = field(default_factory=list)  # new Nodes of pools, to be finished
+    kubeconfig: bytes = field(default=b"", repr=False)  # of a new cluster
 
     @property
     def stopped(self) -> bool:

@@ -14,18 +14,17 @@ from .. import tokens
 from ..deliveries import DELIVERIES
 from ..deliveries.script import Join
 from ..distributions import DISTRIBUTIONS
+from ..distributions.base import Applicant
 from ..inputs.provisioning import ReadFile
-from ..model import Cluster, Host
-from . import credentials, membership, node_spec, registration
+from ..model import Host
+from . import credentials, founding, membership, node_spec, registration
 from .credentials import Issuer
-from .finding import Sighting
 from .plan import Action, HostPlan, Plan, Situation
-from .selection import Selection
 
 
-def survey(selection: Selection, seen: Sighting) -> Situation:
+def survey(situation: Situation) -> Situation:
     """Once the distribution is known, it has its say on each host's settings."""
-    distribution = DISTRIBUTIONS[seen.cluster.distribution]
+    selection, distribution = situation.selection, DISTRIBUTIONS[situation.cluster.distribution]
     hosts, notes, problems = [], {}, dict(selection.problems)
     for host in selection.hosts:
         try:
@@ -34,7 +33,7 @@ def survey(selection: Selection, seen: Sighting) -> Situation:
         except JoinError as error:
             problems[host.name] = list(error.problems)
         hosts.append(host)
-    return Situation(replace(selection, hosts=hosts, problems=problems), seen, notes)
+    return replace(situation, selection=replace(selection, hosts=hosts, problems=problems), notes=notes)
 
 
 def probe_request(host: Host, situation: Situation) -> Json:
@@ -46,7 +45,7 @@ def probe_request(host: Host, situation: Situation) -> Json:
         "claim": CLAIM,
         "ca_cert": cluster.authority.pem,
         "servers": registration.servers(host, cluster, situation.selection.common),
-        "peer": registration.peer_of(host, cluster),
+        "peers": registration.route_targets(host, situation),
         "name": name,
         "token": "" if cluster.live else host.settings.token or "",
     }
@@ -55,7 +54,11 @@ def probe_request(host: Host, situation: Situation) -> Json:
 def inspect_request(situation: Situation) -> Json | None:
     """What the plan still needs from the cluster, now that it is known who joins. None if nothing."""
     cluster, seen = situation.cluster, situation.seen
-    joining = [row.host for row in membership.classify(situation) if row.joins] if cluster.live else []
+    joining = (
+        [row.host for row in membership.classify(situation) if row.joins]
+        if cluster.live and not cluster.founder
+        else []
+    )
     names = set()
     for host in joining:
         facts = situation.facts.get(host.name)
@@ -76,6 +79,8 @@ def inspect_request(situation: Situation) -> Json | None:
 
 
 def plan(situation: Situation, read_file: ReadFile, now: int, chance: random.Random) -> Plan:
+    if situation.cluster.founder:
+        founding.settle(situation)
     rows = membership.classify(situation)
     reserved = credentials.reservations(situation)
     control_planes = [row.host for row in rows if row.joins and row.host.is_control_plane]
@@ -92,7 +97,10 @@ def plan(situation: Situation, read_file: ReadFile, now: int, chance: random.Ran
         if row.joins:
             _pack(row, result, situation, issuer, reserved.get(row.host.name, {}))
         if situation.cluster.live and row.action is not Action.BLOCKED:
-            _arrange_finish(row, result, situation.cluster, issuer)
+            _arrange_finish(row, result, situation, issuer)
+    issuer.keep_founding_token()
+    if situation.cluster.founder:
+        founding.complete(result, situation.cluster, now)
     return result
 
 
@@ -107,6 +115,7 @@ def _pack(row: HostPlan, result: Plan, situation: Situation, issuer: Issuer, res
             required = tuple(distribution.required_addresses(host, cluster))
             join = Join(spec, cluster, distribution.bootstrap(spec, cluster, issued), required)
             row.parcel = DELIVERIES[host.settings.via].pack(join)
+            row.notes += filter(None, [row.parcel.note])
             if row.parcel.request:
                 row.parcel.request["await_ready"] = None if cluster.live else _readiness_check(host, situation)
     if problems:
@@ -121,25 +130,37 @@ def _readiness_check(host: Host, situation: Situation) -> Json:
     return {**{key: probe[key] for key in ("layout", "ca_cert", "servers")}, "seconds": host.settings.join_timeout}
 
 
-def _arrange_finish(row: HostPlan, result: Plan, cluster: Cluster, issuer: Issuer) -> None:
+def _arrange_finish(row: HostPlan, result: Plan, situation: Situation, issuer: Issuer) -> None:
     host, current = row.host, row.grant and row.grant.path
+    distribution = DISTRIBUTIONS[situation.cluster.distribution]
     earlier = [grant.path for grant in issuer.grants[host.name] if grant.path != current]
-    if row.action is Action.MEMBER:
+    if row.action in (Action.MEMBER, Action.RENDER):
         result.stale += earlier
-        return
-    if row.action is Action.RENDER:
-        result.stale += earlier
-        if not host.settings.wait_for_first_boot:
-            return
     # A join over SSH has checked the API server on the host itself.
-    pod = DISTRIBUTIONS[cluster.distribution].healthy_pod if host.is_control_plane and not host.over_ssh else ""
-    row.finishing = {
+    pod = distribution.healthy_pod if host.is_control_plane and not host.over_ssh else ""
+    finishing = {
         "host": host.name,
         "id": host.id,
         "name": row.name,
         "control_plane": host.is_control_plane,
-        "labels": node_spec.late_labels(host),
+        "labels": node_spec.late_labels(host, situation.cluster),
         "revoke": [*earlier, *filter(None, [current])],
         "healthy_pod": pod,
         "awaited": host.over_ssh or host.settings.wait_for_first_boot,
     }
+    if host.settings.pool:
+        new = [node.name for node in situation.seen.nodes.values() if node.joined_as == host.id and not node.finished]
+        result.pool_nodes += [
+            {**finishing, "host": f"{host.name}/{n}", "name": n, "revoke": [], "awaited": False} for n in new
+        ]
+    elif row.action is Action.MEMBER:
+        return
+    elif distribution.admits:
+        grants = [row.grant] if row.grant else issuer.grants[host.name]
+        known = (row.name, host.ssh_address.lower(), *(host.settings.node_ip or ()), host.settings.external_ip or "")
+        row.applicant = Applicant(
+            row.name, frozenset(filter(None, known)), min((grant.since for grant in grants), default=0)
+        )
+        row.finishing = finishing
+    elif row.action is not Action.RENDER or finishing["awaited"]:
+        row.finishing = finishing

@@ -14,7 +14,10 @@ from ..inputs import network
 from ..inputs.network import Endpoint
 from ..inputs.variables import PREFIX, Settings
 from ..model import Cluster, Host
+from .plan import Situation
 
+# An address that only a default route leads to. Nothing is ever sent to it.
+BY_DEFAULT_ROUTE = "192.0.2.1"
 _METHOD = "kubejoin_registration_method"
 _CERTIFY = "add it to the API server's certificate (apiServer.certSANs), or choose another address"
 _FAULTS = {
@@ -39,6 +42,8 @@ def method_of(settings: Settings) -> str:
 def candidates(host: Host, cluster: Cluster, common: Settings) -> list[Candidate]:
     """Every address that the host's method gives, with its port."""
     settings, method = host.settings, method_of(host.settings)
+    if host.founds and cluster.endpoint:
+        return [Candidate(cluster.endpoint, "founds the cluster")]
     if settings.registration_address and method != addresses.BY_ADDRESS:
         raise refuse(
             f"has no effect with the method {method}", f"set {_METHOD} to address", f"{PREFIX}registration_address"
@@ -66,6 +71,8 @@ def candidates(host: Host, cluster: Cluster, common: Settings) -> list[Candidate
 
 def servers(host: Host, cluster: Cluster, common: Settings) -> list[Endpoint]:
     """What the probe is to try."""
+    if cluster.founder:
+        return []
     try:
         offered = [candidate.endpoint for candidate in candidates(host, cluster, common)]
     except JoinError:
@@ -78,6 +85,16 @@ def peer_of(host: Host, cluster: Cluster) -> str:
     """A control plane's own address. The endpoint would mislead: it is often public, or on the node itself."""
     machines = sorted(cluster.machines, key=lambda machine: (machine.ready is False, machine.name))
     return next((ip for m in machines if m.name != host.name for ip in m.of_type("InternalIP")), "")
+
+
+def route_targets(host: Host, situation: Situation) -> list[str]:
+    """The node's own address is the source of its route to the first of these that is not itself by loopback."""
+    cluster = situation.cluster
+    targets = [peer_of(host, cluster)]
+    if cluster.founder:
+        founder = next(other for other in situation.selection.hosts if other.founds)
+        targets += [founder.ssh_address, cluster.endpoint.host if cluster.endpoint else "", BY_DEFAULT_ROUTE]
+    return list(filter(None, targets))
 
 
 def _unreachable(endpoint: Endpoint, fault: str) -> Problem:

@@ -49,6 +49,7 @@ def blockers(plan: Plan) -> list[Problem]:
 def plan_text(plan: Plan, seen: Sighting) -> str:
     cluster = seen.cluster
     origin = {"": "as declared", CONTROLLER: "read with the kubeconfig"}.get(seen.source, f"read from {seen.source}")
+    origin = f"to be founded on {cluster.founder}" if cluster.founder else origin
     address = cluster.endpoint or cluster.advertised
     title = f"Plan for the {cluster.distribution} cluster {cluster.version} at {address}, {origin}"
     table = _table(("HOST", "ROLE", "ACTION", "NAME", "ADDRESS", "WHY"), [[*row_data(r).values()] for r in plan.hosts])

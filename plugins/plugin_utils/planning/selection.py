@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 from ...module_utils.errors import JoinError, Problem, raise_all, refuse
@@ -32,6 +32,10 @@ class Selection:
     common: Settings  # the cluster-wide variables alone
     problems: dict[str, list[Problem]] = field(default_factory=dict)
     inventory_names: frozenset[str] = frozenset()
+
+    @property
+    def all_problems(self) -> list[Problem]:
+        return [replace(problem, host=host) for host, found in self.problems.items() for problem in found]
 
 
 def select(inventory: Inventory, batch: Sequence[str], role: Role | None, read_file: ReadFile) -> Selection:

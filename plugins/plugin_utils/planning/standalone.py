@@ -13,7 +13,7 @@ from ..inputs.provisioning import ReadFile
 from ..inputs.settings import SettingsReader
 from ..model import Host, Role
 from . import finding, planner, report
-from .plan import HostPlan
+from .plan import HostPlan, Situation
 from .selection import Selection
 
 
@@ -45,9 +45,9 @@ def plan_host(
     selection = Selection([host], [], settings)
     cluster = finding.declared(selection)
     if cluster is None:
-        raise refuse("cannot be used here", "declare the cluster instead", "kubejoin_kubeconfig")
-    situation = planner.survey(selection, finding.Sighting(cluster))
-    situation.tracked = False
+        setting = "kubejoin_create" if settings.create else "kubejoin_kubeconfig"
+        raise refuse("cannot be used here", "use the playbook or a role", setting)
+    situation = planner.survey(Situation(selection, finding.Sighting(cluster), tracked=False))
     if probe and not situation.selection.problems:
         situation.facts = {host.name: probe(planner.probe_request(situation.selection.hosts[0], situation))}
     # A declared cluster mints nothing, so neither the time nor chance plays a part.
@@ -58,4 +58,9 @@ def plan_host(
 
 def user_data(raw: Mapping[str, Any], own_role: Role, read_file: ReadFile) -> str:
     row, _ = plan_host("", own_role, {"via": "cloud-init", **raw}, read_file)
-    return next(iter(row.parcel.files.values())).decode() if row.parcel else ""
+    content = next(iter(row.parcel.files.values())) if row.parcel else b""
+    if not content.isascii():
+        raise refuse(
+            "this user-data fits only as binary gzip", "write it with the module user_data", "kubejoin_platform"
+        )
+    return content.decode()

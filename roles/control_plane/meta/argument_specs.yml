@@ -8,12 +8,13 @@ argument_specs:
         left alone.
     options:
       kubejoin_via:
-        description: 'How the join reaches the host: C(ssh) joins it now, C(cloud-init)
-          writes user-data for its first boot.'
+        description: 'How the join reaches the host: C(ssh) joins it now; C(cloud-init)
+          and C(ignition) write its user-data.'
         type: str
         default: ssh
       kubejoin_distribution:
-        description: C(kubeadm). Detected from a live cluster, else C(kubeadm).
+        description: C(kubeadm) or C(openshift). Detected from a live cluster, else
+          C(kubeadm).
         type: str
       kubejoin_control_plane_group:
         description: The inventory group of control planes.
@@ -70,12 +71,12 @@ argument_specs:
         description: The C(host) or C(host:port) for the method C(address).
         type: str
       kubejoin_node_name:
-        description: The name of the Node.
+        description: The name of the Node. With cloud-init it may use instance data.
         type: str
       kubejoin_node_name_from:
         description: 'Where the name comes from otherwise: C(hostname) (the default
           over SSH), C(inventory) (the default at first boot) or C(metadata) (the
-          default at first boot with a cloud provider).'
+          default at first boot with a cloud provider, or in a pool).'
         type: str
       kubejoin_node_ip:
         description: The node's address, or two for dual stack. By default the source
@@ -91,6 +92,12 @@ argument_specs:
         description: A control plane's external address, for the registration methods
           of a declared cluster.
         type: str
+      kubejoin_pool:
+        description: This entry stands for any number of workers that boot from one
+          user-data. They are named at boot, are never awaited, and their token is
+          not revoked on use. Needs C(kubejoin_user_data_ttl).
+        type: bool
+        default: false
       kubejoin_labels:
         description: Labels of the Node. Those that a kubelet may not set go through
           the API afterwards.
@@ -128,7 +135,8 @@ argument_specs:
         type: raw
         default: []
       kubejoin_pre_commands:
-        description: Shell lines to run before the join.
+        description: 'Shell lines to run before the join. C({run: line, instance_data:
+          true}) fills in cloud-init''s instance data.'
         type: raw
         default: []
       kubejoin_post_commands:
@@ -159,6 +167,19 @@ argument_specs:
           fields.
         type: list
         default: []
+      kubejoin_cloud_config:
+        description: More cloud-config, as a mapping or as text. It adds to the join,
+          and can displace nothing.
+        type: raw
+      kubejoin_ignition_config:
+        description: More Ignition, as a mapping or as text. It adds to the join,
+          and can displace nothing.
+        type: raw
+      kubejoin_platform:
+        description: Fit the user-data to the size limit and encoding of C(aws), C(azure),
+          C(gcp), C(openstack), C(hetzner), C(digitalocean) or C(vsphere). C(nocloud)
+          also writes C(cidata.iso).
+        type: str
       kubejoin_output_dir:
         description: Where user-data is written, from the current directory.
         type: str
@@ -179,3 +200,7 @@ argument_specs:
           and joined.
         type: bool
         default: false
+      kubejoin_create:
+        description: 'The control plane on which to found a new cluster. For one run:
+          refused in an inventory.'
+        type: raw

@@ -65,6 +65,40 @@ def debian() -> Path:
     return cached("debian", _PACKAGES + _MASKED, build)
 
 
+def ignition() -> Path:
+    """Debian's package, unpacked."""
+
+    def build(root: Path) -> None:
+        run("apt-get", "update")
+        run("apt-get", "download", "ignition", cwd=root)
+        run("dpkg", "-x", *root.glob("*.deb"), root)
+        # The lab has no SELinux, and Ignition insists on relabelling.
+        (root / "usr/bin/setfiles").write_text("#!/bin/sh\ncat >/dev/null\n")
+        (root / "usr/bin/setfiles").chmod(0o755)
+
+    return cached("ignition", "", build)
+
+
+def apply_ignition(config: Path, root: Path, scratch: Path) -> None:
+    """Only these two stages are safe: the others act on this machine's own disks, whatever the root."""
+    (root / "etc/selinux").mkdir(parents=True, exist_ok=True)
+    (root / "etc/selinux/config").write_text("SELINUX=disabled\nSELINUXTYPE=targeted\n")
+    variables = (
+        f"IGNITION_CONFIG_FILE={config}",
+        "IGNITION_SYSTEM_CONFIG_DIR=/nonexistent",
+        f"PATH={ignition()}/usr/bin:{os.environ['PATH']}",
+    )
+    files = [f"--{name}={scratch}/ignition-{name}" for name in ("config-cache", "state-file", "neednet")]
+    program = next(ignition().glob("usr/lib/dracut/modules.d/*/ignition"))
+    for stage in ("fetch-offline", "files"):
+        options = ("--platform=file", f"--stage={stage}", f"--root={root}", "--log-to-stdout", *files)
+        run("unshare", "--net", "--mount", "env", *variables, program, *options)
+
+
+def ignition_findings(config: str) -> str:
+    return run(ignition() / "usr/bin/ignition-validate", "-", stdin=config)
+
+
 def programs(version: str) -> Path:
     """The folder of Kubernetes' own binaries, from conda-forge."""
 

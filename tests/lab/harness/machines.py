@@ -12,7 +12,7 @@ import subprocess
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -91,6 +91,23 @@ class Machine:
     def await_boot(self) -> None:
         until(lambda: self.succeeds("systemctl is-active multi-user.target"), f"{self.name} to boot")
 
+    def await_record(self, seconds: float = 400) -> dict[str, Any]:
+        """What a first-boot join wrote when it ended."""
+
+        def ended() -> dict[str, Any]:
+            with suppress(FileNotFoundError):
+                record: dict[str, Any] = json.loads(self.path("/var/lib/kubejoin/record.json").read_text())
+                return {} if record["state"] == "running" else record
+            return {}
+
+        return until(ended, f"the join on {self.name} to end", seconds)
+
+    def assert_joined(self) -> None:
+        record = self.await_record()
+        assert record["state"] == "joined", self.sh(
+            "journalctl -u kubejoin -o cat | tail -n 40; tail -n 40 /var/log/cloud-init-output.log; :"
+        )
+
     def reboot(self) -> None:
         self.power_off()
         self.start()
@@ -113,7 +130,8 @@ class Lab:
         self.machines: dict[str, Machine] = {}
 
     def create(self, name: str, number: int, version: str = VERSION) -> Machine:
-        """A machine that is wired up and not yet switched on."""
+        """A machine that is wired up and not yet switched on. It takes the place of any with its name or number."""
+        self.destroy(*(other.name for other in self.machines.values() if other.number == number or other.name == name))
         machine = self.machines[name] = Machine(name, number)
         folder, root = machine.folder, machine.path("/")
         for part in ("upper", "work", "rootfs", "containerd", "kubelet"):
@@ -148,10 +166,17 @@ class Lab:
         return machines
 
     def boot_from(self, seed: Path, name: str, number: int, version: str = VERSION) -> Machine:
-        """Switch a machine on with a NoCloud folder for the real cloud-init."""
+        """Switch a machine on with a host's output folder, for the real cloud-init or the real Ignition."""
         machine = self.create(name, number, version)
-        machine.path("/etc/cloud/cloud-init.disabled").unlink()
-        shutil.copytree(seed, machine.path("/var/lib/cloud/seed/nocloud"))
+        if (seed / "config.ign").exists():
+            image.apply_ignition(seed / "config.ign", machine.path("/"), machine.folder)
+            machine.write("/usr/local/bin/afterburn", machine.path("/etc/lab/afterburn").read_text(), 0o755)
+            # On a first boot, systemd applies the presets by which Ignition enables units.
+            machine.write("/etc/machine-id", "uninitialized\n")
+            machine.write("/etc/systemd/system-preset/99-lab.preset", "ignore *\n")
+        else:
+            machine.path("/etc/cloud/cloud-init.disabled").unlink()
+            shutil.copytree(seed, machine.path("/var/lib/cloud/seed/nocloud"))
         machine.start()
         return machine
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..base import Distribution
-from . import base_config, bootstrap, checks, observed, sharing
+from . import base_config, bootstrap, checks, founding, observed, sharing
 
 
 class Kubeadm(Distribution):
@@ -11,6 +11,8 @@ class Kubeadm(Distribution):
     kubeconfig = "/etc/kubernetes/admin.conf"
     kubectl = (("kubectl",),)
     observed_paths = observed.PATHS
+    traces = (*checks.TRACES, "/var/lib/etcd/member")
+    ca_secret = "ca.crt"
     token_group = sharing.TOKEN_GROUP
     healthy_pod = "/api/v1/namespaces/kube-system/pods/kube-apiserver-{name}"
 
@@ -21,4 +23,7 @@ class Kubeadm(Distribution):
     problems = staticmethod(checks.problems)
     sharing_needs = staticmethod(sharing.needs)
     share = staticmethod(sharing.share)
+    blueprint = staticmethod(founding.blueprint)
+    new_secrets = staticmethod(founding.new_secrets)
+    admin_pair = staticmethod(founding.admin_pair)
     bootstrap = staticmethod(bootstrap.bootstrap)

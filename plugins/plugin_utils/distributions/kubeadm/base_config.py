@@ -12,7 +12,7 @@ from ...addresses import BY_ADDRESS
 from ...inputs import formats, network
 from ...inputs.variables import Settings
 from ...model import Host
-from . import join_configuration
+from . import init_configuration, join_configuration
 from .schema import KIND
 
 _LABEL_ITEM = re.compile(r"(?:\{\{.*?\}\}|[^,])+")
@@ -22,16 +22,20 @@ def setting_name(settings: Settings) -> str:
     return "kubejoin_distribution_config" if settings.distribution_config else "kubejoin_distribution_config_file"
 
 
-def base_of(settings: Settings) -> Json:
-    if not settings.base_documents:
-        return {}
-    with within(setting_name(settings)):
-        return join_configuration.load(settings.base_documents)
+def base_of(host: Host) -> Json:
+    """In the shape of a JoinConfiguration, for a founder too: its InitConfiguration is laid over what it can use."""
+    with within(setting_name(host.settings)):
+        kinds = join_configuration.by_kind(host.settings.base_documents or [])
+        base = join_configuration.read(kinds[KIND]) if KIND in kinds else {}
+        if not host.founds:
+            return base
+        usable = {key: value for key, value in base.items() if key not in ("discovery", "skipPhases")}
+        return {**usable, **init_configuration.read_init(kinds.get(init_configuration.INIT, {}))[0]}
 
 
 def absorb(host: Host) -> tuple[Host, list[str]]:
     """Lift into the common settings whatever the planner must know, so that it reads one place only."""
-    settings, base = host.settings, base_of(host.settings)
+    settings, base = host.settings, base_of(host)
     raise_all(_conflicts(host, base))
     registration, discovery = base.get("nodeRegistration", {}), base.get("discovery", {})
     by_token, control_plane = discovery.get("bootstrapToken", {}), base.get("controlPlane", {})
@@ -67,7 +71,11 @@ def absorb(host: Host) -> tuple[Host, list[str]]:
         changes.update(registration_method=BY_ADDRESS, registration_address=settings.registration_address or address)
 
     unread = [kind for kind in join_configuration.by_kind(settings.base_documents or []) if kind != KIND]
-    notes = [f"kubeadm join does not read {', '.join(unread)}; use kubejoin_kubeadm_patches"] if unread else []
+    notes = (
+        [f"kubeadm join does not read {', '.join(unread)}; use kubejoin_kubeadm_patches"]
+        if unread and not settings.create
+        else []
+    )
     return replace(host, settings=replace(settings, **changes)), notes
 
 

@@ -22,22 +22,22 @@ _ATTEMPTS_AT_FIRST_BOOT = 5
 
 
 def required_addresses(host: Host, cluster: Cluster) -> list[Endpoint]:
-    own_file = "file" in base_of(host.settings).get("discovery", {})
+    own_file = "file" in base_of(host).get("discovery", {})
     server = cluster.endpoint or cluster.advertised
     return [server] if server and (host.is_control_plane or not own_file) else []
 
 
 def bootstrap(spec: NodeSpec, cluster: Cluster, credentials: Credentials) -> Bootstrap:
-    base, blanks = base_of(spec.settings), Blanks()
+    base, blanks = base_of(spec.host), Blanks()
     config = node_config.build(base, spec, cluster, credentials, blanks)
-    files = [File(CONFIG, node_config.render(config, spec, cluster, blanks).encode(), 0o600)]
+    files = [File(CONFIG, node_config.render(config, spec, cluster, credentials, blanks).encode(), 0o600)]
     placing: list[str] = []
 
     def place(content: str, path: str, mode: int, command: str = "kubejoin_place") -> None:
         files.append(File(f"{STAGE}/{len(files)}-{posixpath.basename(path)}", content.encode(), 0o600))
         placing.append(shell.call(command, files[-1].path, path, f"{mode:o}"))
 
-    for name, content in credentials.lasting.items():
+    for name, content in sorted(credentials.lasting.items()):
         place(content, certificates.path_of(name, cluster), 0o600 if name.endswith(".key") else 0o644)
     discovery = node_config.discovery_path(base, cluster)
     if discovery and discovery.startswith("/"):
@@ -55,7 +55,7 @@ def bootstrap(spec: NodeSpec, cluster: Cluster, credentials: Credentials) -> Boo
         Step("check kubeadm", shell.call("kubeadm_is", f"v{version.major}.{version.minor}")),
         Step("wait for the runtime", shell.call("kubejoin_wait", "kubeadm_runtime", *checks.runtimes(base))),
         *([Step("place files", "; ".join(placing))] if placing else []),
-        Step("kubeadm join", shell.call("kubeadm_join", 1 if spec.host.over_ssh else _ATTEMPTS_AT_FIRST_BOOT)),
+        *_running(spec, credentials),
         Step("wait for the Node", "kubejoin_wait kubeadm_registered"),
     ]
     if local:
@@ -64,14 +64,33 @@ def bootstrap(spec: NodeSpec, cluster: Cluster, credentials: Credentials) -> Boo
         steps.append(Step("wait for etcd and the API server", f"kubejoin_wait {check}"))
     variables = shell.assignments(
         kubeadm_config=CONFIG,
-        kubeadm_skipped=",".join(["kubelet-start", *config.get("skipPhases", ())]),
+        kubeadm_skipped=",".join(
+            ["kubelet-start", *(node_config.founder_extras(spec) if spec.host.founds else config).get("skipPhases", ())]
+        ),
         kubeadm_etcd_dir=etcd_data_dir(cluster),
         kubeadm_own_traces=_checks_tripped_by_own_attempt(config, cluster),
         kubeadm_ignores_all="all" in map(str.lower, config["nodeRegistration"].get("ignorePreflightErrors", ())),
     )
     leftovers = f"kubejoin_leftovers=({shell.call(*checks.leftovers(spec.host, config))})\n"
     functions = variables + leftovers + blanks.filler(CONFIG) + shell.functions_in(__file__, "join.sh")
-    return Bootstrap(tuple(files), functions, (), tuple(steps))
+    if spec.host.founds and not spec.host.over_ssh:
+        # Over SSH, every control plane has just said that it is empty.
+        functions += shell.functions_in(__file__, "init.sh")
+        others = (Endpoint(address, cluster.api_port) for address in spec.siblings)
+        steps.insert(0, Step("look for the cluster", shell.call("kubeadm_found_only_once", cluster.endpoint, *others)))
+    return Bootstrap(tuple(files), functions, tuple(steps))
+
+
+def _running(spec: NodeSpec, credentials: Credentials) -> list[Step]:
+    if not spec.host.founds:
+        attempts = 1 if spec.host.over_ssh else _ATTEMPTS_AT_FIRST_BOOT
+        return [Step("kubeadm join", shell.call("kubeadm_run", attempts, "join"))]
+    upload = ["--upload-certs"] if credentials.certificate_key else []
+    quietly = ("--skip-token-print", "--skip-certificate-key-print")
+    return [
+        Step("kubeadm init", shell.call("kubeadm_run", 1, "init", *quietly, *upload)),
+        Step("wait for the cluster", "kubejoin_find_address"),
+    ]
 
 
 def _checks_tripped_by_own_attempt(config: Json, cluster: Cluster) -> str:

@@ -17,6 +17,7 @@ MANIFESTS = "/etc/kubernetes/manifests"
 KUBELET_KUBECONFIG = "/etc/kubernetes/kubelet.conf"
 BOOTSTRAP_KUBECONFIG = "/etc/kubernetes/bootstrap-kubelet.conf"
 COMPONENTS = ("kube-apiserver", "kube-controller-manager", "kube-scheduler", "etcd")
+TRACES = (KUBELET_KUBECONFIG, BOOTSTRAP_KUBECONFIG, *(f"{MANIFESTS}/{name}.yaml" for name in COMPONENTS))
 _KUBELET_MINORS_BEHIND = 3
 
 
@@ -27,12 +28,11 @@ def runtimes(base: Json) -> list[str]:
 
 def leftovers(host: Host, base: Json) -> list[str]:
     """Files that only an earlier join can have left. A control plane may be given its CA beforehand."""
-    paths = [KUBELET_KUBECONFIG, BOOTSTRAP_KUBECONFIG, *(f"{MANIFESTS}/{name}.yaml" for name in COMPONENTS)]
-    return paths if host.is_control_plane else [*paths, base["caCertPath"]]
+    return [*TRACES] if host.is_control_plane else [*TRACES, base["caCertPath"]]
 
 
 def layout(host: Host, cluster: Cluster) -> Json:
-    base = {"caCertPath": f"{certificates_dir(cluster)}/ca.crt", **base_of(host.settings)}
+    base = {"caCertPath": f"{certificates_dir(cluster)}/ca.crt", **base_of(host)}
     return {
         "kubelet_kubeconfig": KUBELET_KUBECONFIG,
         "kubelet_pair": "/var/lib/kubelet/pki/kubelet-client-current.pem",
@@ -45,9 +45,8 @@ def layout(host: Host, cluster: Cluster) -> Json:
 
 
 def installed(spec: NodeSpec, program: str) -> Version | None:
-    printed = (spec.facts or {}).get("versions", {}).get(program) or ""
     with suppress(JoinError):
-        return formats.version(printed.rpartition(" ")[2], program)
+        return formats.printed_version((spec.facts or {}).get("versions", {}).get(program))
     return None
 
 
@@ -65,7 +64,7 @@ def problems(spec: NodeSpec, cluster: Cluster) -> list[Problem]:
                 "and set it in the ConfigMaps kubeadm-config and cluster-info",
             )
         )
-    pins = base_of(spec.settings).get("discovery", {}).get("bootstrapToken", {}).get("caCertHashes")
+    pins = base_of(spec.host).get("discovery", {}).get("bootstrapToken", {}).get("caCertHashes")
     if pins and not cluster.authority.same_as(pins):
         cause = f"caCertHashes does not pin this cluster's CA, {cluster.authority}"
         found.append(

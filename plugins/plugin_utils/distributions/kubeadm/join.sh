@@ -29,17 +29,18 @@ kubeadm_attempt() {
     ignored+=,DirAvailable-${kubeadm_etcd_dir//\//-}
   fi
   [ "$kubeadm_ignores_all" = True ] || flags+=(--ignore-preflight-errors "$ignored")
-  timeout "$(kubejoin_time_left)" kubeadm join --config "$kubeadm_config" "${flags[@]}" >"$kubejoin_stage/output" 2>&1
+  timeout "$(kubejoin_time_left)" kubeadm "$@" --config "$kubeadm_config" "${flags[@]}" >"$kubejoin_stage/output" 2>&1
 }
 
-kubeadm_join() {
+# The number of attempts, then the command.
+kubeadm_run() {
   local attempt status
   kubejoin_claim
   if kubejoin_claim_is_settled; then return; fi
   for ((attempt = 1; ; attempt++)); do
     kubejoin_fill_blanks
     status=0
-    kubeadm_attempt || status=$?
+    kubeadm_attempt "${@:2}" || status=$?
     cat "$kubejoin_stage/output"
     [ $status != 0 ] || break
     [ $status != 124 ] || echo "kubeadm did not finish within kubejoin_join_timeout"

@@ -105,11 +105,15 @@ def validate(config: Json) -> None:
     raise_all(problems)
 
 
-def for_kubeadm(config: Json, version: Version) -> Json:
-    """In the one API version that this kubeadm reads without complaint."""
+def api_version_for(version: Version) -> str:
+    """The one that this kubeadm reads without complaint."""
     if version < _FIRST_WITH_V1BETA3:
         raise refuse(f"kubeadm {version} is too old", "upgrade the cluster to 1.22 or later")
-    if version >= _FIRST_WITH_V1BETA4:
+    return V1BETA4 if version >= _FIRST_WITH_V1BETA4 else V1BETA3
+
+
+def for_kubeadm(config: Json, version: Version) -> Json:
+    if api_version_for(version) == V1BETA4:
         return config
     old = {**copy.deepcopy(config), "apiVersion": V1BETA3}
     registration, timeouts = old.setdefault("nodeRegistration", {}), old.pop("timeouts", {})

@@ -11,7 +11,7 @@ from ...inputs import documents
 from ...inputs.network import Endpoint
 from ...model import Cluster, Credentials, NodeSpec
 from ..kubelet import CONTROL_PLANE_TAINT, Blanks, kubelet_arguments, taints_of
-from . import join_configuration
+from . import init_configuration, join_configuration
 from .checks import kubeadm_version
 from .join_configuration import DEFAULT_CA_CERT_PATH
 from .observed import certificates_dir
@@ -75,5 +75,22 @@ def _discovery(base: Json, spec: NodeSpec, cluster: Cluster, token: str, blanks:
     return {"bootstrapToken": by_token, "tlsBootstrapToken": token}
 
 
-def render(config: Json, spec: NodeSpec, cluster: Cluster, blanks: Blanks) -> str:
-    return blanks.mark(documents.dump(join_configuration.for_kubeadm(config, kubeadm_version(spec, cluster))))
+def render(config: Json, spec: NodeSpec, cluster: Cluster, credentials: Credentials, blanks: Blanks) -> str:
+    version = kubeadm_version(spec, cluster)
+    if not spec.host.founds:
+        return blanks.mark(documents.dump(join_configuration.for_kubeadm(config, version)))
+    kinds = join_configuration.by_kind(spec.settings.base_documents or [])
+    init = founder_extras(spec)
+    init["bootstrapTokens"] = [
+        {"token": credentials.token, "ttl": f"{credentials.ttl}s"},
+        *init.get("bootstrapTokens", ()),
+    ]
+    own = {**cluster.details, "kubernetesVersion": str(cluster.version), "controlPlaneEndpoint": str(cluster.endpoint)}
+    components = [kinds[kind] for kind in ("KubeletConfiguration", "KubeProxyConfiguration") if kind in kinds]
+    found = [*init_configuration.documents_for(config, init, own, version), *components]
+    return blanks.mark("---\n".join(map(documents.dump, found)))
+
+
+def founder_extras(spec: NodeSpec) -> Json:
+    kinds = join_configuration.by_kind(spec.settings.base_documents or [])
+    return init_configuration.read_init(kinds.get(init_configuration.INIT, {}))[1]

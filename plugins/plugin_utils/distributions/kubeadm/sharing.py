@@ -5,7 +5,7 @@ from __future__ import annotations
 import base64
 import hashlib
 import hmac
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from cryptography.exceptions import InvalidTag
@@ -42,11 +42,18 @@ def share(inputs: SharingInputs) -> Sharing:
             files = certificates.from_folder(common.pki_dir, inputs.read_file, cluster)
         return Sharing({host.name: Credentials("", lasting=files) for host in hosts})
 
+    if cluster.founder and not cluster.live:
+        # The founder uploads them itself, as it boots.
+        first_key = _derived_key(inputs.founded_with, inputs.remembered_nonce)
+        return Sharing(
+            {h.name: Credentials("", first_key, lasting=inputs.founded_with if h.founds else {}) for h in hosts}
+        )
+
     supplied = {host.settings.certificate_key or common.certificate_key for host in hosts} - {None}
     if len(supplied) > 1:
         raise refuse("differs between control planes", "use one key: a cluster holds one upload", _KEY_SETTING)
     key = next(iter(supplied), None)
-    if not inputs.files:
+    if not inputs.files and not inputs.founded_with:
         if not key:
             raise refuse(
                 "a control plane needs the cluster's shared certificates, and no control plane is read over SSH",
@@ -54,10 +61,10 @@ def share(inputs: SharingInputs) -> Sharing:
                 _KEY_SETTING,
             )
         if cluster.live:
-            _check_key(key, inputs.objects[UPLOAD])
+            _check_key(key, inputs.objects.get(UPLOAD))
         return Sharing({host.name: Credentials("", key) for host in hosts})
 
-    files = certificates.from_control_plane(inputs.files, cluster)
+    files = certificates.from_control_plane(inputs.files, cluster) if inputs.files else dict(inputs.founded_with)
     # Over SSH the files go directly, which leaves the cluster's one upload to whoever else is using it.
     by_file = {host.name: Credentials("", lasting=files) for host in hosts if host.over_ssh and not key}
     by_key = [host for host in hosts if host.name not in by_file]
@@ -65,6 +72,11 @@ def share(inputs: SharingInputs) -> Sharing:
         return Sharing(by_file)
     key, upload = _upload(inputs, files, key, [host.id for host in by_key if not host.over_ssh])
     return replace(upload, credentials=by_file | {host.name: Credentials("", key) for host in by_key})
+
+
+def _derived_key(files: Mapping[str, str], nonce: str) -> str:
+    """Derived, so that any controller finds the same key and the cluster's API does not hold it."""
+    return hmac.new(files["sa.key"].encode(), f"certificate key {nonce}".encode(), "sha256").hexdigest()
 
 
 def _check_key(key: str, upload: Json | None) -> None:
@@ -89,17 +101,16 @@ def _occupied(cause: str) -> Exception:
 def _upload(
     inputs: SharingInputs, files: dict[str, str], supplied: str | None, holders: list[str]
 ) -> tuple[str, Sharing]:
-    present = inputs.objects[UPLOAD]
+    present = inputs.objects.get(UPLOAD)
     owners = [
         tokens.path_of(o["name"].rpartition("-")[2])
         for o in (present or {}).get("metadata", {}).get("ownerReferences", ())
     ]
-    ours = next((grant for grant in inputs.grants if not grant.host and grant.path in owners), None)
-    if present and not ours and not supplied:
+    ours = next((grant for grant in inputs.grants if grant.nonce and grant.path in owners), None)
+    if present and not (ours or supplied or inputs.founded_with):
         raise _occupied("someone else has uploaded certificates to the cluster")
     nonce = ours.nonce if ours else inputs.remembered_nonce or inputs.chance.randbytes(16).hex()
-    # Derived, so that any controller finds the same key and the cluster's API does not hold it.
-    key = supplied or hmac.new(files["sa.key"].encode(), f"certificate key {nonce}".encode(), "sha256").hexdigest()
+    key = supplied or _derived_key(files, nonce)
     if present:
         _check_key(key, present)
         if not ours:

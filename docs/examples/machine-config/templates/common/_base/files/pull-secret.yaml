@@ -1,0 +1,5 @@
+path: /var/lib/kubelet/config.json
+mode: 0600
+contents:
+  inline: |
+    {{.PullSecret}}

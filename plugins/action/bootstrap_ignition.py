@@ -1,0 +1,29 @@
+from __future__ import annotations
+
+from ..module_utils.calls import Json
+from ..plugin_utils.controller import install_directory
+from ..plugin_utils.controller.adapter import Action, TaskSession
+from ..plugin_utils.inputs import readers
+from ..plugin_utils.installer import load_balancers
+
+
+class ActionModule(Action):
+    options = staticmethod(
+        readers.record(
+            {
+                "path": readers.line,
+                "public": load_balancers.addresses,
+                "private": load_balancers.addresses,
+                "gcp_cluster": readers.mapping,
+                "root_ca_key": readers.line,
+            },
+            required=["path"],
+        )
+    )
+
+    def act(self, session: TaskSession, options: Json) -> Json:
+        addresses = options.get("public", []), options.get("private", [])
+        with session.store.locked():
+            return install_directory.edit(
+                session, options["path"], *addresses, options.get("gcp_cluster"), options.get("root_ca_key")
+            )

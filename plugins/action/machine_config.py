@@ -1,0 +1,24 @@
+from __future__ import annotations
+
+from ..module_utils.calls import Json
+from ..plugin_utils.controller import machine_configs
+from ..plugin_utils.controller.adapter import Action, TaskSession
+from ..plugin_utils.inputs import readers
+
+
+class ActionModule(Action):
+    options = staticmethod(
+        readers.record(
+            dict.fromkeys(("src", "dest", "templates", "pull_secret"), readers.line), required=("src", "dest")
+        )
+    )
+
+    def act(self, session: TaskSession, options: Json) -> Json:
+        src, dest, templates, pull_secret = (
+            options["src"],
+            options["dest"],
+            options.get("templates"),
+            options.get("pull_secret"),
+        )
+        with session.store.locked():
+            return machine_configs.render(session, src, dest, templates, pull_secret, session.diff_mode)

@@ -1,0 +1,69 @@
+# SPDX-License-Identifier: Apache-2.0
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+name: from_cluster_api
+short_description: Read a Cluster API bootstrap configuration as this collection's settings
+description:
+  - Reads a KubeadmConfig, KubeadmConfigTemplate or KubeadmControlPlane, in v1beta1 or v1beta2.
+  - Instance data keeps working in the node name, kubelet arguments, files and commands.
+  - A bootstrap field that cannot be carried over is an error that names it. Replicas, rollout and infrastructure
+    references are not bootstrap settings, and are not read.
+version_added: 0.1.0
+author: The kubejoin.nodes maintainers (!UNKNOWN)
+positional: name, secrets
+options:
+  _input:
+    description: The text of a manifest, with its placeholders filled. It may hold other documents too.
+    type: raw
+    required: true
+  name:
+    description: Which document, as C(name) or C(Kind/name), where there are several.
+    type: str
+  secrets:
+    description:
+      - The Secrets that C(contentFrom) and C(passwdFrom) name, each as a mapping of key to text or as a Secret object.
+        Secrets in the manifest itself are found too.
+    type: dict
+    default: {}
+"""
+
+EXAMPLES = r"""
+- name: Render a worker from a Cluster API template
+  ansible.builtin.copy:
+    content: "{{ imported | combine(cluster) | kubejoin.nodes.user_data }}"
+    dest: imported-user-data
+    mode: "0600"
+  no_log: true
+  vars:
+    imported: "{{ lookup('ansible.builtin.file', 'cluster-api.yaml') | kubejoin.nodes.from_cluster_api }}"
+    cluster:
+      endpoint: api.example.com:6443
+      kubernetes_version: v1.34.3
+      ca_cert_file: ca.crt
+      token: "{{ join_token }}"
+"""
+
+RETURN = r"""
+_value:
+  description: Variables without their C(kubejoin_) prefix, as P(kubejoin.nodes.user_data#filter) takes them.
+  type: dict
+"""
+
+from typing import Any
+
+from ..plugin_utils.cluster_api import manifests
+from ..plugin_utils.controller.adapter import filter_errors, never_templated, plain
+from ..plugin_utils.inputs import readers
+
+
+def from_cluster_api(manifest: Any, name: Any = None, secrets: Any = None) -> Any:
+    with filter_errors("from_cluster_api"):
+        given = readers.mapping(plain(secrets) or {}, "secrets")
+        return never_templated(manifests.settings(plain(manifest), plain(name), given))
+
+
+class FilterModule:
+    def filters(self) -> dict[str, Any]:
+        return {"from_cluster_api": from_cluster_api}

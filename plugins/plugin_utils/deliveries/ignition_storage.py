@@ -1,0 +1,70 @@
+"""Disks, filesystems and mounts, in Ignition's terms."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from ...module_utils.calls import Json
+from ...module_utils.errors import Problem, collecting, raise_all, refuse, within
+from ...module_utils.layout import HOME
+from ..inputs.provisioning import Disk, Filesystem
+from ..inputs.variables import Settings
+from . import systemd
+
+_CANNOT = "Ignition cannot express it"
+
+
+def translate(settings: Settings) -> tuple[Json, list[Json]]:
+    """The `storage` lists, and the mount units."""
+    problems: list[Problem] = []
+    disks, filesystems, units = [], [], []
+    for index, disk in enumerate(settings.disks):
+        with collecting(problems), within(f"kubejoin_disks[{index}]"):
+            disks += _disk(disk)
+    for index, filesystem in enumerate(settings.filesystems):
+        with collecting(problems), within(f"kubejoin_filesystems[{index}]"):
+            filesystems.append(_filesystem(filesystem, {disk["device"] for disk in disks}))
+    for index, mount in enumerate(settings.mounts):
+        with collecting(problems), within(f"kubejoin_mounts[{index}]"):
+            name, contents = systemd.mount_unit(mount)
+            units.append({"name": name, "enabled": "noauto" not in mount.options, "contents": contents})
+            if mount.covers(HOME):
+                # Ignition must mount it too, or it would write the join underneath.
+                source = mount.fields[0]
+                found = [each for each in filesystems if source in (each["device"], f"LABEL={each['label']}")]
+                if not found:
+                    raise refuse(f"would hide {HOME}", "declare its filesystem in kubejoin_filesystems")
+                found[0]["path"] = mount.point
+    raise_all(problems)
+    return {"disks": disks, "filesystems": filesystems}, units
+
+
+def _check_device(device: str) -> None:
+    if not device.startswith("/"):
+        raise refuse(f"only cloud-init knows {device}", "write the device's full path", "device")
+
+
+def _disk(disk: Disk) -> list[Json]:
+    _check_device(disk.device)
+    if disk.table_type == "mbr":
+        raise refuse("Ignition writes no MBR", "write gpt", "table_type")
+    if disk.disk_layout:
+        raise refuse("Ignition takes no percentages", "give sizes in kubejoin_ignition_config", "disk_layout")
+    return [{"device": disk.device, "wipeTable": disk.overwrite, "partitions": [{"number": 1}]}] if disk.layout else []
+
+
+def _filesystem(filesystem: Filesystem, partitioned: set[str]) -> Json:
+    _check_device(filesystem.device)
+    if filesystem.replace_fs:
+        raise refuse(_CANNOT, "use overwrite", "replace_fs")
+    if filesystem.partition is None and filesystem.device in partitioned:
+        filesystem = replace(filesystem, partition="1")
+    if filesystem.partition in ("auto", "any"):
+        raise refuse("Ignition does not search for a partition", "write its number, or none", "partition")
+    return {
+        "device": filesystem.partition_device() if (filesystem.partition or "").isdigit() else filesystem.device,
+        "format": filesystem.filesystem,
+        "label": filesystem.label,
+        "wipeFilesystem": filesystem.overwrite,
+        "options": filesystem.extra_opts,
+    }

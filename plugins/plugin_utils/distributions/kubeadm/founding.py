@@ -1,0 +1,59 @@
+"""A kubeadm cluster that does not exist yet: what it is to be, and its first secrets."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from ....module_utils.calls import Json
+from ....module_utils.errors import refuse, within
+from ... import new_pki
+from ...inputs import formats, network
+from ...inputs.formats import Version
+from ...inputs.variables import Settings
+from ...model import Cluster, Host
+from ..base import Blueprint
+from . import init_configuration, join_configuration
+from .base_config import setting_name
+from .init_configuration import CLUSTER
+
+_AUTHORITIES = {"ca": "kubernetes", "front-proxy-ca": "front-proxy-ca", "etcd-ca": "etcd-ca"}
+_FIRST_WITH_REVOCABLE_ADMINS = Version(1, 29)
+_EXTERNAL_FILES = {"caFile": "external-etcd-ca.crt", "certFile": "external-etcd.crt", "keyFile": "external-etcd.key"}
+
+
+def _configuration(settings: Settings) -> Json:
+    with within(setting_name(settings)):
+        document = join_configuration.by_kind(settings.base_documents or []).get(CLUSTER, {})
+        return init_configuration.read_cluster(document, CLUSTER)
+
+
+def blueprint(founder: Host) -> Blueprint:
+    config = _configuration(founder.settings)
+    endpoint, version = config.get("controlPlaneEndpoint"), config.get("kubernetesVersion")
+    return Blueprint(
+        network.endpoint(endpoint, "") if endpoint else None,
+        formats.version(version, "") if version else None,
+        config,
+    )
+
+
+def new_secrets(founder: Host, now: int) -> dict[str, str]:
+    config, secrets = _configuration(founder.settings), {}
+    lifetime = formats.whole_seconds(config.get("caCertificateValidityPeriod", "87600h"), "")
+    external = config.get("etcd", {}).get("external")
+    for name, common_name in _AUTHORITIES.items():
+        if name != "etcd-ca" or not external:
+            secrets[f"{name}.crt"], secrets[f"{name}.key"] = new_pki.authority(common_name, now, lifetime)
+    secrets["sa.pub"], secrets["sa.key"] = new_pki.signing_pair()
+    supplied = {file.path: file.content for file in founder.settings.files}
+    for field, name in _EXTERNAL_FILES.items():
+        if path := (external or {}).get(field):
+            if path not in supplied:
+                raise refuse(f"external etcd needs {path}", "add it for the founder", "kubejoin_files")
+            secrets[name] = supplied[path].decode(errors="replace")
+    return secrets
+
+
+def admin_pair(secrets: Mapping[str, str], cluster: Cluster, now: int) -> tuple[str, str]:
+    group = "kubeadm:cluster-admins" if cluster.version >= _FIRST_WITH_REVOCABLE_ADMINS else "system:masters"
+    return new_pki.client(secrets["ca.crt"], secrets["ca.key"], "kubernetes-admin", group, now)

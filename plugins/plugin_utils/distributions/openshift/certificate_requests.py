@@ -1,0 +1,128 @@
+"""Which certificate requests are exactly a waiting host's own.
+
+Anyone who reaches the config server can ask for any name, so nothing is approved on the request's word alone.
+"""
+
+from __future__ import annotations
+
+import base64
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from cryptography import x509
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.x509.oid import NameOID
+
+from ....module_utils.calls import Json
+from ....module_utils.errors import Problem
+from ... import pki
+from ..base import Admission, Applicant
+
+CLIENT, SERVING = "kubernetes.io/kube-apiserver-client-kubelet", "kubernetes.io/kubelet-serving"
+_OPERATOR = "openshift-machine-config-operator"
+_BOOTSTRAPPER = f"system:serviceaccount:{_OPERATOR}:node-bootstrapper"
+_BOOTSTRAPPER_GROUPS = {"system:serviceaccounts", f"system:serviceaccounts:{_OPERATOR}", "system:authenticated"}
+_NODE_GROUPS = {"system:nodes", "system:authenticated"}
+# A kubelet gives a request up after this long and files another, with a new key.
+_KUBELET_PATIENCE = 15 * 60
+_CLOCK_SLACK = 10
+
+
+@dataclass(frozen=True)
+class _Request:
+    resource: Json
+    user: str  # whom the certificate would be for
+    organisations: list[str]
+    names: set[x509.GeneralName]
+    key: str
+    created: int
+
+    @property
+    def verdicts(self) -> set[str]:
+        return {condition["type"] for condition in self.resource.get("status", {}).get("conditions") or ()}
+
+    def is_for(self, signer: str, usage: str) -> bool:
+        spec = self.resource["spec"]
+        usages = set(spec.get("usages") or ()) - {"key encipherment"}
+        return (
+            spec["signerName"] == signer
+            and usages == {"digital signature", usage}
+            and self.organisations == ["system:nodes"]
+        )
+
+
+def _parsed(resource: Json) -> _Request | None:
+    try:
+        request = x509.load_pem_x509_csr(base64.b64decode(resource["spec"]["request"]))
+        [user] = (str(each.value) for each in request.subject.get_attributes_for_oid(NameOID.COMMON_NAME))
+        organisations = [str(each.value) for each in request.subject.get_attributes_for_oid(NameOID.ORGANIZATION_NAME)]
+        lists = [each.value for each in request.extensions if isinstance(each.value, x509.SubjectAlternativeName)]
+        created = datetime.fromisoformat(resource["metadata"]["creationTimestamp"].replace("Z", "+00:00"))
+        names, key = {name for each in lists for name in each}, pki.pin(request.public_key())
+    except (
+        ValueError,
+        UnsupportedAlgorithm,
+        x509.DuplicateExtension,
+        x509.UnsupportedGeneralNameType,
+        x509.InvalidVersion,
+    ):
+        return None
+    return _Request(resource, user, organisations, names, key, int(created.timestamp()))
+
+
+def _is_own_client(request: _Request) -> bool:
+    spec = request.resource["spec"]
+    by_bootstrapper = spec.get("username") == _BOOTSTRAPPER and set(spec.get("groups") or ()) == _BOOTSTRAPPER_GROUPS
+    return request.is_for(CLIENT, "client auth") and by_bootstrapper and not request.names
+
+
+def _is_own_serving(request: _Request) -> bool:
+    spec = request.resource["spec"]
+    by_node = spec.get("username") == request.user and set(spec.get("groups") or ()) >= _NODE_GROUPS
+    return request.is_for(SERVING, "server auth") and by_node and bool(request.names)
+
+
+def _strangers(request: _Request, applicant: Applicant) -> list[str]:
+    """The names in the request that the inventory does not give the host."""
+    known = (x509.DNSName, x509.IPAddress)
+    return sorted(
+        str(n.value)
+        for n in request.names
+        if not isinstance(n, known) or str(n.value).lower() not in applicant.addresses
+    )
+
+
+def admit(
+    applicants: Sequence[Applicant], resources: Iterable[Json], registered: set[str], now: int
+) -> list[Admission]:
+    by_user = defaultdict(list)
+    for request in filter(None, map(_parsed, resources)):
+        by_user[request.user].append(request)
+    return [_admit(each, by_user[f"system:node:{each.name}"], each.name in registered, now) for each in applicants]
+
+
+def _admit(applicant: Applicant, requests: list[_Request], is_registered: bool, now: int) -> Admission:
+    ours = [
+        r for r in requests if r.created >= applicant.since - _CLOCK_SLACK and not r.verdicts & {"Denied", "Failed"}
+    ]
+    current = [request for request in ours if now - request.created < _KUBELET_PATIENCE]
+    if is_registered:
+        if any(_is_own_serving(request) and request.verdicts for request in requests):
+            return Admission(has_appeared=True)
+        asked = [request for request in current if _is_own_serving(request)]
+        own = [request for request in asked if not _strangers(request, applicant)]
+        extra = ", ".join(name for request in asked for name in _strangers(request, applicant))
+        waiting = (
+            f"its serving request names {extra}, which the inventory does not"
+            if extra
+            else "it has no serving certificate"
+        )
+    else:
+        own, waiting = [request for request in current if _is_own_client(request)], "it has not registered"
+    if len({request.key for request in own}) > 1:
+        listed = ", ".join(request.resource["metadata"]["name"] for request in own)
+        cause = f"the requests {listed} ask for this one name with different keys"
+        return Admission(problem=Problem(cause, "find out which is the machine's own, delete the others and run again"))
+    return Admission([request.resource for request in own if not request.verdicts], waiting, is_registered or bool(own))

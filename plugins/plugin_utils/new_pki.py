@@ -1,0 +1,101 @@
+"""Making keys and certificates. Each function gives the public part and the private key, as PEM."""
+
+from __future__ import annotations
+
+import ipaddress
+from collections.abc import Sequence
+from datetime import datetime, timezone
+from typing import Any
+
+from cryptography import x509
+from cryptography.exceptions import InvalidSignature
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import rsa
+from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
+
+from ..module_utils.errors import JoinError
+from . import pki
+from .inputs import network
+
+YEAR = 365 * 86400
+# A new machine's clock may be behind the controller's.
+_BACKDATED = 86400
+
+
+def _key() -> rsa.RSAPrivateKey:
+    return rsa.generate_private_key(65537, 2048)
+
+
+def _private_pem(key: rsa.RSAPrivateKey) -> str:
+    form = serialization.PrivateFormat.TraditionalOpenSSL
+    return key.private_bytes(serialization.Encoding.PEM, form, serialization.NoEncryption()).decode()
+
+
+def signing_pair() -> tuple[str, str]:
+    key = _key()
+    public = key.public_key().public_bytes(serialization.Encoding.PEM, serialization.PublicFormat.SubjectPublicKeyInfo)
+    return public.decode(), _private_pem(key)
+
+
+def _issue(
+    issuer: tuple[str, str] | None,
+    subject: x509.Name,
+    now: int,
+    lifetime: int,
+    extensions: Sequence[x509.ExtensionType],
+) -> tuple[str, str]:
+    key = _key()
+    issuer_name = x509.load_pem_x509_certificate(issuer[0].encode()).subject if issuer else subject
+    issuer_key: Any = serialization.load_pem_private_key(issuer[1].encode(), None) if issuer else key
+    start, end = (
+        datetime.fromtimestamp(t, timezone.utc).replace(tzinfo=None) for t in (now - _BACKDATED, now + lifetime)
+    )
+    builder = x509.CertificateBuilder(issuer_name, subject, key.public_key(), x509.random_serial_number(), start, end)
+    usage = x509.KeyUsage(True, False, True, False, False, issuer is None, False, False, False)
+    builder = builder.add_extension(x509.BasicConstraints(issuer is None, None), True).add_extension(usage, True)
+    identifiers = (
+        x509.SubjectKeyIdentifier.from_public_key(key.public_key()),
+        x509.AuthorityKeyIdentifier.from_issuer_public_key(issuer_key.public_key()),
+    )
+    for extension in (*identifiers, *extensions):
+        builder = builder.add_extension(extension, False)
+    return builder.sign(issuer_key, hashes.SHA256()).public_bytes(serialization.Encoding.PEM).decode(), _private_pem(
+        key
+    )
+
+
+def _named(common_name: str, *groups: str) -> x509.Name:
+    organisations = (x509.NameAttribute(NameOID.ORGANIZATION_NAME, group) for group in groups)
+    return x509.Name([*organisations, x509.NameAttribute(NameOID.COMMON_NAME, common_name)])
+
+
+def authority(name: str, now: int, lifetime: int = 10 * YEAR) -> tuple[str, str]:
+    return _issue(None, _named(name), now, lifetime, ())
+
+
+def client(ca_cert: str, ca_key: str, user: str, group: str, now: int) -> tuple[str, str]:
+    usage = x509.ExtendedKeyUsage([ExtendedKeyUsageOID.CLIENT_AUTH])
+    return _issue((ca_cert, ca_key), _named(user, group), now, YEAR, [usage])
+
+
+def _alternative_names(names: Sequence[str]) -> x509.SubjectAlternativeName:
+    # Addresses are also listed as DNS names, as OpenShift's installer lists them.
+    addresses = [x509.IPAddress(ipaddress.ip_address(name)) for name in names if network.as_ip(name)]
+    return x509.SubjectAlternativeName([*map(x509.DNSName, names), *addresses])
+
+
+def server(ca_cert: str, ca_key: str, common_name: str, names: Sequence[str], now: int) -> tuple[str, str]:
+    extensions = [x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), _alternative_names(names)]
+    return _issue((ca_cert, ca_key), _named(common_name), now, 10 * YEAR, extensions)
+
+
+def is_server_pair(certificate: str, key: str, ca_cert: str, names: Sequence[str]) -> bool:
+    """Whether `server` could have given this pair."""
+    try:
+        leaf = x509.load_pem_x509_certificate(certificate.encode())
+        leaf.verify_directly_issued_by(x509.load_pem_x509_certificate(ca_cert.encode()))
+        named = leaf.extensions.get_extension_for_class(x509.SubjectAlternativeName).value
+        own_key = pki.private_key_pin(key, "") in pki.authority(certificate, "").pins
+    except (ValueError, TypeError, InvalidSignature, x509.ExtensionNotFound, JoinError):
+        return False
+    return own_key and set(named) == set(_alternative_names(names))

@@ -1,0 +1,165 @@
+"""Founding a cluster. Its CA is made on the controller, so that every node can be planned before any exists."""
+
+from __future__ import annotations
+
+import base64
+import random
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+
+from ...module_utils.errors import JoinError, Problem, raise_all, refuse
+from .. import pki, tokens
+from ..addresses import Machine
+from ..distributions import DEFAULT, DISTRIBUTIONS
+from ..inputs import documents, formats, network
+from ..inputs.formats import Version
+from ..inputs.network import Endpoint
+from ..model import Cluster, Host
+from . import finding, node_spec
+from .finding import Sighting
+from .plan import Founding, Ledger, Plan, Situation
+from .selection import Selection
+
+KUBECONFIG = "admin.conf"
+_SETTING = "kubejoin_create"
+_NOT_KNOWN_YET = Version(0, 0)
+_MADE_HERE = ("ca_cert", "ca_cert_file", "token", "certificate_key", "pki_dir")
+
+
+def _founder(selection: Selection) -> Host:
+    names = selection.common.create or []
+    if len(names) != 1:
+        raise refuse("names several hosts", "name the one that founds the cluster; the rest then join it", _SETTING)
+    founder = next((host for host in selection.hosts if host.name == names[0] and host.is_control_plane), None)
+    if founder is None:
+        raise refuse(
+            f"{names[0]} is not a control plane of this run", "check the name, its group and --limit", _SETTING
+        )
+    raise_all(JoinError(*selection.problems.get(founder.name, ())).about(founder.name).problems)
+    return founder
+
+
+def is_wanted(selection: Selection, seen: Sighting | None, ledger: Ledger) -> bool:
+    """A cluster that stands is not founded again, unless it is our own unfinished one."""
+    if seen is None:
+        return not selection.common.kubeconfig
+    begun = ledger.founding
+    unfinished = begun and not begun.first_boot and begun.founder == seen.source
+    return bool(unfinished) and seen.cluster.authority.same_as(ledger.cluster)
+
+
+def begin(
+    selection: Selection, answers: Mapping[str, JoinError | None], ledger: Ledger, now: int, chance: random.Random
+) -> Situation:
+    """`answers` has what each control plane said that SSH could ask: None for "I am empty"."""
+    founder, common = _founder(selection), selection.common
+    distribution = DISTRIBUTIONS[common.distribution or DEFAULT]
+    raise_all(_obstacles(selection, founder, answers, ledger))
+    blueprint = distribution.blueprint(founder)
+    others = [host for host in selection.control_planes if host.name != founder.name]
+    endpoint, version = common.endpoint or blueprint.endpoint, common.kubernetes_version or blueprint.version
+    if (not endpoint and not (founder.over_ssh or founder.settings.node_ip)) or (others and not endpoint):
+        fix = "set it to a load balancer, a virtual address or a DNS name in front of the control planes"
+        raise refuse("a new cluster needs a stable address", fix, "kubejoin_endpoint")
+    if not version and not founder.over_ssh:
+        raise refuse("a new cluster needs a version", "set it to that of the boot image", "kubejoin_kubernetes_version")
+
+    founding = ledger.founding or Founding(
+        founder.name,
+        not founder.over_ssh,
+        distribution.new_secrets(founder, now),
+        tokens.mint(chance),
+        # Kept, since a change to the founder's user-data would rebuild it.
+        [address for host in others for address in (host.settings.node_ip or [host.ssh_address])[:1]],
+    )
+    nonce = ledger.nonce or chance.randbytes(16).hex()
+    machines = [finding.machine_of(host) for host in ([founder] if founder.over_ssh else selection.control_planes)]
+    cluster = Cluster(
+        distribution=distribution.name,
+        version=version or _NOT_KNOWN_YET,
+        authority=pki.authority(founding.secrets[distribution.ca_secret], ""),
+        endpoint=endpoint and endpoint.or_port(network.API_PORT),
+        machines=tuple(machines),
+        has_ready_node=False,
+        live=founder.over_ssh,
+        founder=founder.name,
+        details=blueprint.details,
+    )
+    hosts = [replace(host, founds=host is founder) for host in selection.hosts]
+    seen = Sighting(cluster, founder.name if founder.over_ssh else "", finding.way_of(distribution))
+    return Situation(replace(selection, hosts=hosts), seen, ledger=replace(ledger, founding=founding, nonce=nonce))
+
+
+def _obstacles(
+    selection: Selection, founder: Host, answers: Mapping[str, JoinError | None], ledger: Ledger
+) -> list[Problem]:
+    begun = ledger.founding
+    problems = [
+        Problem("is made for a new cluster", "remove it for this run", f"kubejoin_{name}")
+        for name in _MADE_HERE
+        if getattr(selection.common, name) or getattr(founder.settings, name)
+    ]
+    if ledger.cluster and not (begun and (begun.founder, begun.first_boot) == (founder.name, not founder.over_ssh)):
+        cause = "belongs to a cluster that was founded before, or on another host"
+        problems.append(Problem(cause, "choose a new folder for a new cluster", "kubejoin_output_dir"))
+    for host in selection.control_planes:
+        unasked = selection.problems.get(host.name)
+        error = JoinError(*unasked) if unasked else answers.get(host.name)
+        # The probe tells whether what is on the founder is our own unfinished work.
+        if error is not None and not (begun and host.name == founder.name):
+            problems += error.about(host.name).problems
+            problems.append(Problem("to found a cluster, every control plane must answer and be empty", host=host.name))
+    if founder.name in ledger.joined:
+        fix = f"leave it out, and set kubejoin_kubeconfig to the {KUBECONFIG} in the output folder"
+        problems.append(Problem("this cluster stands already", fix, _SETTING))
+    return problems
+
+
+def settle(situation: Situation) -> None:
+    """Fill in what only the founder could tell: its version and its address."""
+    cluster = situation.cluster
+    founder = next(host for host in situation.selection.hosts if host.founds)
+    facts, ips, version = situation.facts.get(founder.name), founder.settings.node_ip, cluster.version
+    if isinstance(facts, dict) and "versions" in facts:
+        with suppress(JoinError):
+            ips = node_spec.own_ips(founder, facts, "", "")
+        if version == _NOT_KNOWN_YET:
+            with suppress(JoinError):
+                version = formats.printed_version(next(iter(facts["versions"].values())))
+        machines = (Machine(founder.name, tuple(("InternalIP", ip) for ip in ips or ())),)
+        cluster = replace(cluster, machines=machines)
+    if not isinstance(facts, JoinError):
+        unknown = [
+            name
+            for name, known in (("kubernetes_version", version.major), ("endpoint", cluster.endpoint or ips))
+            if not known
+        ]
+        raise_all(
+            Problem("cannot be told from this host", "set it", f"kubejoin_{name}", founder.name) for name in unknown
+        )
+    endpoint = cluster.endpoint or Endpoint(ips[0] if ips else founder.ssh_address, network.API_PORT)
+    situation.seen.cluster = replace(cluster, version=version, endpoint=endpoint)
+
+
+def complete(plan: Plan, cluster: Cluster, now: int) -> None:
+    """Give the user a way in."""
+    founding = plan.ledger.founding
+    if founding is None or plan.stopped:
+        return
+    founding.admin = founding.admin or list(
+        DISTRIBUTIONS[cluster.distribution].admin_pair(founding.secrets, cluster, now)
+    )
+    ca_cert, certificate, key = (
+        base64.b64encode(pem.encode()).decode() for pem in (cluster.authority.pem, *founding.admin)
+    )
+    server = {"server": f"https://{cluster.endpoint}", "certificate-authority-data": ca_cert}
+    kubeconfig = {
+        "apiVersion": "v1",
+        "kind": "Config",
+        "clusters": [{"name": "kubernetes", "cluster": server}],
+        "users": [{"name": "admin", "user": {"client-certificate-data": certificate, "client-key-data": key}}],
+        "contexts": [{"name": "admin", "context": {"cluster": "kubernetes", "user": "admin"}}],
+        "current-context": "admin",
+    }
+    plan.kubeconfig = documents.dump(kubeconfig).encode()

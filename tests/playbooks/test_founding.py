@@ -1,0 +1,61 @@
+import json
+import shutil
+
+import pytest
+import yaml
+
+from tests import support
+from tests.unit.planned import written_files
+from tests.unit.test_first_boot import ignited_files
+
+CREATE = ("-e", "kubejoin_create=cp1")
+
+
+@pytest.fixture
+def folder(tmp_path):
+    shutil.copytree(support.ROOT / "docs/examples/new-cluster", tmp_path, dirs_exist_ok=True)
+    return tmp_path
+
+
+def play(folder, *arguments):
+    return support.ansible(
+        "ansible-playbook", "-i", "inventory.yml", support.ROOT / "join-cluster.yml", *arguments, folder=folder
+    )
+
+
+def test_only_the_founder_holds_ca_keys_and_its_bytes_never_change(folder):
+    play(folder, *CREATE).succeeded()
+    out = folder / "kubejoin-out"
+    texts = {
+        path.parent.name: path.read_text() for name in ("user-data", "config.ign") for path in out.glob(f"*/{name}")
+    }
+    contents = {host: str((written_files if text[0] == "#" else ignited_files)(text)) for host, text in texts.items()}
+    assert [host for host, text in contents.items() if "PRIVATE KEY" in text] == ["cp1"] and len(contents) == 5
+    assert json.loads((out / ".kubejoin.json").read_text())["format"] == 1
+    assert (
+        yaml.safe_load((out / "admin.conf").read_text())["clusters"][0]["cluster"]["server"]
+        == "https://10.77.0.10:8443"
+    )
+    assert play(folder, *CREATE).succeeded().changed == 0
+
+    grown = (folder / "inventory.yml").read_text().replace("        cp2:", "        cp0:\n        cp2:")
+    (folder / "inventory.yml").write_text(grown)
+    assert "write user-data" in play(folder, *CREATE).succeeded().row("cp0")
+    assert (out / "cp1/user-data").read_text() == texts["cp1"]
+    play(folder, "-e", "kubejoin_create=cp2").failed_with("founded before, or on another host")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ((*CREATE, "-e", "kubejoin_embed_lasting_secrets=false"), "cp1: kubejoin_embed_lasting_secrets"),
+        ((*CREATE, "--limit", "w1"), "cp1 is not a control plane of this run"),
+        (("-e", "kubejoin_create=cp1,cp2"), "names several hosts"),
+        ((*CREATE, "-e", "kubejoin_endpoint="), "needs a stable address"),
+        (("-i", "lingering.yml"), "kubejoin_create: is set in the inventory"),
+    ],
+)
+def test_nothing_is_founded_in_doubt(folder, arguments, message):
+    support.write_json(folder / "lingering.yml", {"all": {"vars": {"kubejoin_create": "cp1"}}})
+    play(folder, *arguments).failed_with(message)
+    assert not (folder / "kubejoin-out").exists()
