@@ -6,7 +6,8 @@ DOCUMENTATION = r"""
 name: from_cluster_api
 short_description: Read a Cluster API bootstrap configuration as this collection's settings
 description:
-  - Reads a KubeadmConfig, KubeadmConfigTemplate or KubeadmControlPlane, in v1beta1 or v1beta2.
+  - Reads a KubeadmConfig, KubeadmConfigTemplate or KubeadmControlPlane, or the RKE2 kind of the same name, in v1beta1
+    or v1beta2.
   - Instance data keeps working in the node name, kubelet arguments, files and commands.
   - A bootstrap field that cannot be carried over is an error that names it. Replicas, rollout and infrastructure
     references are not bootstrap settings, and are not read.

@@ -19,12 +19,14 @@ from . import programs
 from .calls import Json
 from .errors import refuse, scrub
 from .identity import prove, read_text
-from .layout import BOOT_SCRIPT, BOOT_UNIT, HOME, LOCK, LOG, RECORD, SCRIPT, STAGE
+from .layout import ARTIFACTS, BOOT_SCRIPT, BOOT_UNIT, HOME, LOCK, LOG, RECORD, SCRIPT, STAGE
 
 _LOG_LINES = 15
 
 
-def apply(boot_files: list[Json], files: list[Json], seconds: int, await_ready: Json | None) -> Json:
+def apply(
+    boot_files: list[Json], files: list[Json], uploads: list[str], seconds: int, await_ready: Json | None
+) -> Json:
     os.makedirs(HOME, 0o700, exist_ok=True)
     with open(LOCK, "w") as lock:
         try:
@@ -39,6 +41,9 @@ def apply(boot_files: list[Json], files: list[Json], seconds: int, await_ready: 
                 for command in (["bash", BOOT_SCRIPT], ["systemctl", "enable", BOOT_UNIT]):
                     _run(command, seconds, None, "boot_commands")
             _write_all(files)
+            for upload in uploads:
+                os.makedirs(ARTIFACTS, exist_ok=True)
+                shutil.move(upload, ARTIFACTS)
             _run(["bash", SCRIPT], seconds, lock.fileno())
         finally:
             shutil.rmtree(STAGE, ignore_errors=True)
@@ -114,10 +119,10 @@ def _run(command: list[str], seconds: int, lock: int | None, step: str = "") -> 
         )
 
 
-def _await_ready(layout: Json, ca_cert: str, servers: list[list[str | int]], seconds: int) -> None:
+def _await_ready(layout: Json, ca_cert: str, api_servers: list[list[str | int]], seconds: int) -> None:
     deadline = time.monotonic() + seconds
     while True:
-        node = prove(layout, ca_cert, servers)["node"]
+        node = prove(layout, ca_cert, api_servers)["node"]
         if node and node["ready"]:
             return
         if time.monotonic() > deadline:

@@ -17,12 +17,12 @@ _NAME_MISMATCHES = (62, 64)  # OpenSSL's codes for a wrong host name and a wrong
 _NOT_VALID_NOW = (9, 10)
 
 
-def trusting(ca_cert: str, client_pair: str | None = None) -> ssl.SSLContext:
+def trusting(ca_cert: str, client_pair: list[str] | None = None) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.verify_flags |= _PARTIAL_CHAIN
     context.load_verify_locations(cadata=ca_cert)
     if client_pair:
-        context.load_cert_chain(client_pair)
+        context.load_cert_chain(*client_pair)
     return context
 
 

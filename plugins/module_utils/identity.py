@@ -42,10 +42,11 @@ def _node_name(pair: str) -> str:
 def prove(layout: Json, ca_cert: str, servers: list[list[str | int]]) -> Json:
     """Fetch the host's own Node with the kubelet's certificate. `name` is empty where there is no certificate."""
     kubeconfig = read_text(layout["kubelet_kubeconfig"])
-    pair = _kubeconfig_value(kubeconfig, "client-certificate") or layout["kubelet_pair"]
+    pair = [_kubeconfig_value(kubeconfig, key) for key in ("client-certificate", "client-key")]
+    pair = pair if all(pair) else layout["kubelet_pair"]
     embedded_ca = base64.b64decode(_kubeconfig_value(kubeconfig, "certificate-authority-data"))
     identity = {
-        "name": _node_name(read_text(pair)),
+        "name": _node_name(read_text(pair[0])),
         "ca_cert": embedded_ca.decode(errors="replace") or read_text(layout["ca_cert"]),
         "status": 0,
         "node": None,
@@ -55,7 +56,7 @@ def prove(layout: Json, ca_cert: str, servers: list[list[str | int]]) -> Json:
         own_server: list[list[str | int]] = [[own.hostname, own.port or 443]] if own.hostname else []
         try:
             context = direct.trusting(ca_cert, pair)
-        except ssl.SSLError:
+        except (ssl.SSLError, FileNotFoundError):
             return {**identity, "status": 401}
         identity.update(direct.get_node(context, own_server + servers, str(identity["name"])))
     return identity

@@ -4,6 +4,7 @@ HOME = "/var/lib/kubejoin"
 # What one join needs, secrets included. Removed when the join succeeds.
 STAGE = f"{HOME}/stage"
 SCRIPT = f"{STAGE}/join.sh"
+ARTIFACTS = f"{STAGE}/artifacts"
 BOOT_SCRIPT = f"{HOME}/boot.sh"
 BOOT_UNIT = "kubejoin-boot.service"
 RECORD = f"{HOME}/record.json"

@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+import json
+import re
+from contextlib import suppress
+
 from .calls import Json
 
 # Set by the kubelet at registration: which inventory host this Node was joined as.
@@ -9,11 +13,25 @@ HOST_LABEL = "kubejoin.nodes/host"
 # Set through the API once the Node is verified. A Node with the label and without this is ours to finish.
 FINISHED_ANNOTATION = "kubejoin.nodes/finished"
 CONTROL_PLANE_LABEL = "node-role.kubernetes.io/control-plane"
+_MAY_BE_SECRET = re.compile(r"token|key|auth|datastore|s3|-arg$|-env$")
 
 
 def ready_condition(resource: Json) -> Json:
     conditions = resource.get("status", {}).get("conditions") or ()
     return next((condition for condition in conditions if condition.get("type") == "Ready"), {})
+
+
+def _flags(annotations: dict[str, str]) -> dict[str, list[str]]:
+    """RKE2 and k3s note their arguments on the Node, those from config files included."""
+    flags: dict[str, list[str]] = {}
+    name = ""
+    with suppress(ValueError, TypeError, AttributeError):
+        for word in json.loads(annotations.get("rke2.io/node-args") or annotations.get("k3s.io/node-args") or "[]"):
+            if word.startswith("--"):
+                flags.setdefault(name := word[2:], [])
+            elif name and not _MAY_BE_SECRET.search(name):
+                flags[name].append(word)
+    return flags
 
 
 def summarise(node: Json) -> Json:
@@ -25,5 +43,7 @@ def summarise(node: Json) -> Json:
         "addresses": status.get("addresses") or [],
         "ready": condition.get("status") == "True",
         "not_ready_because": condition.get("message", "it has not reported yet"),
+        "version": status.get("nodeInfo", {}).get("kubeletVersion", ""),
+        "flags": _flags(metadata.get("annotations") or {}) if CONTROL_PLANE_LABEL in metadata.get("labels", {}) else {},
         "finished": FINISHED_ANNOTATION in (metadata.get("annotations") or {}),
     }

@@ -14,13 +14,20 @@ from .identity import prove, read_text
 
 
 def probe(
-    layout: Json, claim: str, ca_cert: str, servers: list[list[str | int]], peers: list[str], name: str, token: str
+    layout: Json,
+    claim: str,
+    ca_cert: str,
+    servers: list[list[str | int]],
+    api_servers: list[list[str | int]],
+    peers: list[str],
+    name: str,
+    token: str,
 ) -> Json:
     if os.geteuid() != 0:
         raise refuse("the task does not run as root", "connect as root, or as a user who may sudo")
     facts: Json = {
         "hostname": socket.gethostname(),
-        "identity": prove(layout, ca_cert, servers),
+        "identity": prove(layout, ca_cert, api_servers),
         "claim": read_text(claim).strip(),
     }
     if facts["identity"]["status"] == 200 and not facts["claim"]:
@@ -35,13 +42,15 @@ def probe(
             route_source=next(filter(None, map(_route_source, peers)), ""),
             runtimes=[path for path in layout["runtimes"] if _listens(path)],
             leftovers=[path for path in layout["leftovers"] if os.path.lexists(path)],
+            machine=os.uname().machine,
+            paths=[path for path in layout["paths"] if os.path.lexists(path)],
             missing_programs=[program for program in layout["programs"] if not programs.find(program)],
             reach=[handshake.result() for handshake in handshakes],
             versions={program: version.result() for program, version in versions.items()},
         )
     if token:
         # A join token may read Nodes, so one request tests the token and the name.
-        answering = [server for server, reach in zip(servers, facts["reach"]) if not reach["fault"]]
+        answering = [server for server, reach in zip(api_servers, facts["reach"]) if not reach["fault"]]
         facts["token_check"] = direct.get_node(context, answering, name or facts["hostname"].lower(), token)
     return facts
 

@@ -7,7 +7,16 @@ import shutil
 import subprocess
 
 # sudo's secure_path often lacks the folders where Kubernetes binaries are put by hand.
-_USUAL_FOLDERS = ("/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin", "/opt/bin")
+_USUAL_FOLDERS = (
+    "/usr/local/sbin",
+    "/usr/local/bin",
+    "/usr/sbin",
+    "/usr/bin",
+    "/sbin",
+    "/bin",
+    "/opt/bin",
+    "/opt/rke2/bin",
+)
 
 
 def search_path() -> str:

@@ -74,6 +74,8 @@ class Node:
     ready: bool
     not_ready_because: str
     finished: bool
+    version: str = ""
+    flags: dict[str, list[str]] = field(default_factory=dict)  # what its distribution was started with, if it says
 
     @property
     def joined_as(self) -> str | None:
@@ -103,6 +105,13 @@ class Cluster:
     founder: str = ""  # the host that is to found it; empty once it exists
     details: Mapping[str, Any] = field(default_factory=dict)  # for its distribution alone
 
+    @property
+    def address(self) -> Endpoint:
+        """Its stable address if it has one, else a control plane's."""
+        machines = sorted(self.machines, key=lambda machine: (machine.ready is False, machine.name))
+        first = next((ip for machine in machines for ip in machine.of_type("InternalIP")), "localhost")
+        return self.endpoint or self.advertised or Endpoint(first, self.api_port)
+
 
 @dataclass(frozen=True)
 class NodeSpec:
@@ -116,6 +125,7 @@ class NodeSpec:
     peer: str  # an address in the cluster; the route to it gives the node's own
     labels: Mapping[str, str]  # those that the kubelet sets
     facts: Json | None = None
+    airgap: tuple[str, ...] = ()  # the names of the files in its air-gap folder
     siblings: tuple[str, ...] = ()  # for a founder: where the other control planes will be
 
     @property
@@ -144,6 +154,7 @@ class Bootstrap:
     files: tuple[File, ...] = ()
     functions: str = ""  # shell, for the steps to call
     steps: tuple[Step, ...] = ()  # after the user's pre_commands, once the node has its name and address
+    uploads: tuple[str, ...] = ()  # large files on the controller, for the steps to install
     # In place of all that: an Ignition config that fetches the join from the cluster.
     pointer: Json | None = None
 

@@ -44,17 +44,21 @@ def authority(value: Any, path: str) -> Authority:
     return _authority(readers.text(value, path), path)
 
 
+def certificates_in(pem: str) -> list[str]:
+    bodies = ("".join(body.split()) for body in _CERTIFICATE.findall(pem))
+    return [f"-----BEGIN CERTIFICATE-----\n{body}\n-----END CERTIFICATE-----\n" for body in bodies]
+
+
 @lru_cache(maxsize=16)
 def _authority(pem: str, path: str) -> Authority:
     if len(pem) > documents.MAX_BYTES:
         raise documents.too_large()
-    bodies = ["".join(body.split()) for body in _CERTIFICATE.findall(pem)]
+    blocks = certificates_in(pem)
     fix = "give the PEM text of the certificate, from its BEGIN line to its END line"
-    if not bodies or len(bodies) != pem.count("-----BEGIN CERTIFICATE"):
+    if not blocks or len(blocks) != pem.count("-----BEGIN CERTIFICATE"):
         raise refuse("holds no complete PEM certificate", fix, path)
     try:
-        armoured = (f"-----BEGIN CERTIFICATE-----\n{body}\n-----END CERTIFICATE-----\n" for body in bodies)
-        certificates = [x509.load_pem_x509_certificate(block.encode()) for block in armoured]
+        certificates = [x509.load_pem_x509_certificate(block.encode()) for block in blocks]
         pins = tuple(dict.fromkeys(pin(certificate.public_key()) for certificate in certificates))
     except _UNREADABLE:
         raise refuse("holds a damaged certificate", fix, path) from None

@@ -30,6 +30,7 @@ def whole_lab():
 def lab(whole_lab):
     """Empty but for the load balancer. The tests of a module share its machines, and run in order."""
     yield whole_lab
+    whole_lab.extra_files = {}
     whole_lab.destroy(*(name for name in whole_lab.machines if name != "lb"))
 
 

@@ -74,7 +74,9 @@ def approved(cluster):
 def test_exactly_the_hosts_own_requests_are_approved(cluster, controller):
     worker = {"via": "ignition", "node_ip": "10.0.0.21", "labels": {"node-role.kubernetes.io/infra": ""}}
     kubeconfig = str(cluster.admin.path("/etc/kubernetes/admin.conf"))
-    controller.inventory({}, {"w1": worker, "twin": {**worker, "node_ip": "10.0.0.22"}}, kubeconfig=kubeconfig)
+    controller.inventory(
+        {}, {"w1": worker, "twin": {**worker, "node_ip": "10.0.0.22"}}, kubeconfig=kubeconfig, join_timeout="1m"
+    )
     assert "Plan for the openshift cluster" in controller.join().succeeded().output
     assert image.ignition_findings((controller.output("w1") / "config.ign").read_text()) == ""
     assert controller.join().succeeded().changed == 0
@@ -100,7 +102,7 @@ def test_exactly_the_hosts_own_requests_are_approved(cluster, controller):
         extra = x509.IPAddress(ipaddress.ip_address("10.0.0.1"))
         file_request(cluster, "serving-address", **{**serving, "names": [*OWN_NAMES, extra]})
         file_request(cluster, "serving-uri", **{**serving, "names": [x509.UniformResourceIdentifier("w1")]})
-        file_request(cluster, "serving-requester", **{**serving, "requester": as_node("other")})
+        file_request(cluster, "serving-requester", **{**serving, "requester": "--as someone --as-group system:nodes"})
         file_request(cluster, "serving-usage", **{**serving, "usage": "server auth,client auth"})
         file_request(cluster, "serving", **serving)
         running.result().failed_with(

@@ -140,3 +140,20 @@ def test_an_inventory_that_gives_no_cluster(tmp_path):
     play(tmp_path).failed_with("neither the group kube_control_plane nor kube_node")
     support.inventory(tmp_path, {}, {"vm": {}}, {"kubejoin_via": "cloud-init"})
     play(tmp_path).failed_with("there is no cluster to join", "Summary: stopped")
+
+
+def test_a_k3s_ansible_inventory_needs_only_its_group_names(tmp_path, corpus):
+    groups = {
+        "kubejoin_control_plane_group": "server",
+        "kubejoin_worker_group": "agent",
+        "kubejoin_distribution": "k3s",
+    }
+    own = {
+        "kubejoin_token": "{{ token }}",
+        "kubejoin_endpoint": "{{ api_endpoint }}",
+        "kubejoin_embed_lasting_secrets": True,
+    }
+    support.write_json(tmp_path / "inventory.yml", {"all": {"vars": {**COMMON, **groups, **own}}})
+    run = play(tmp_path, PLAYBOOK, "-i", corpus / "rke2/inventory-k3s-ansible.yml").succeeded()
+    assert run.row("192.16.35.12").startswith("192.16.35.12 worker write user-data 192.16.35.12 192.16.35.11:6443")
+    assert "::node:changeme!" in user_data(tmp_path, "192.16.35.12")

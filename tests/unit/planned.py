@@ -2,6 +2,7 @@
 
 import base64
 import random
+from collections import defaultdict
 
 import yaml
 from ansible_collections.kubejoin.nodes.plugins.module_utils.errors import refuse
@@ -11,6 +12,7 @@ from ansible_collections.kubejoin.nodes.plugins.plugin_utils.model import Role
 from ansible_collections.kubejoin.nodes.plugins.plugin_utils.planning import (
     finding,
     planner,
+    questions,
     report,
     selection,
     standalone,
@@ -69,6 +71,8 @@ def facts(hostname, member=None, **changes):
         "route_source": "10.0.0.50",
         "runtimes": ["/var/run/containerd/containerd.sock"],
         "leftovers": [],
+        "paths": [],
+        "machine": "x86_64",
         "missing_programs": [],
         "versions": {"kubeadm": "v1.34.3", "kubelet": "Kubernetes v1.34.3"},
         "faults": {},
@@ -102,7 +106,8 @@ class World:
         return {
             "way": {"kubeconfig": "admin.conf"},
             "version": "v1.34.3",
-            "objects": {
+            "objects": defaultdict(type(None))
+            | {
                 observed.CLUSTER_INFO: {"data": {"kubeconfig": yaml.safe_dump(info)}},
                 observed.KUBEADM_CONFIG: {"data": {"ClusterConfiguration": yaml.safe_dump(self.configuration)}},
                 observed.API_SERVERS: {"ports": [{"port": 6443}], "endpoints": servers},
@@ -127,11 +132,11 @@ class World:
             if host.over_ssh and host.name not in situation.selection.problems:
                 found = self.facts.get(host.name) or facts(host.name)
                 if isinstance(found, dict):
-                    tried = planner.probe_request(host, situation)["servers"]
+                    tried = questions.probe_request(host, situation)["servers"]
                     reach = [{"fault": found["faults"].get(str(s), ""), "source": "10.0.0.50"} for s in tried]
                     found = {**found, "reach": reach}
                 situation.facts[host.name] = found
-        if request := planner.inspect_request(situation):
+        if request := questions.inspect_request(situation):
             situation.inspection = {
                 "objects": {path: self.objects.get(path) for path in request["paths"]},
                 "files": {path: self.files[path] for path in request["files"] if path in self.files},

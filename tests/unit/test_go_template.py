@@ -33,6 +33,7 @@ def test_what_go_gives(template, text):
         "{{$x := 1}}",
         "{{if 1}}",
         "{{end}}",
+        "{{range .list}}{{else if 1}}{{end}}",
         "{{.text",
         "{{.text.deeper}}",
         '{{eq 1 "1"}}',

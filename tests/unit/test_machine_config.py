@@ -133,7 +133,7 @@ def from_templates(tree, platform="VSphere"):
 
 def test_layers():
     def says(word):
-        return f"{{path: /{word}, contents: {{inline: x}}}}"
+        return f"{{path: /repeated, path: /{word}, contents: {{inline: x}}}}"
 
     first, second = from_templates(
         {

@@ -112,7 +112,7 @@ def test_ipv6_is_bracketed_before_a_port():
         ({}, {"hostname": "localhost.localdomain"}, "cannot be the name of a Node", True),
         ({"node_name": "cp1"}, {}, "also that of the host cp1", True),
         ({}, {"versions": {"kubeadm": "v1.33.0"}}, "kubeadm v1.33.0 cannot join", False),
-        ({}, {"versions": {"kubelet": "Kubernetes v1.30.0"}}, "more than three releases behind", False),
+        ({}, {"versions": {"kubelet": "Kubernetes v1.30.0"}}, "too far behind", False),
         ({}, {"missing_programs": ["kubeadm"]}, "not installed: kubeadm", False),
         ({}, {"runtimes": ["/a", "/b"]}, "several container runtimes", False),
         ({}, {"faults": {"api.example.com:8443": "timeout"}}, "api.example.com:8443 does not answer", False),

@@ -8,7 +8,7 @@ from typing import Any
 from ...module_utils.calls import Json
 from ...module_utils.errors import refuse, within
 from ..inputs import documents, readers
-from . import kubeadm
+from . import kubeadm, rke2
 from .common import Secrets
 
 _API_VERSIONS = ("v1beta1", "v1beta2")
@@ -17,6 +17,9 @@ _KINDS: Mapping[str, tuple[tuple[str, ...], Callable[[Json, Secrets], Json]]] = 
     "KubeadmConfig": ((), kubeadm.settings),
     "KubeadmConfigTemplate": (("template", "spec"), kubeadm.settings),
     "KubeadmControlPlane": (("kubeadmConfigSpec",), kubeadm.settings),
+    "RKE2Config": ((), rke2.settings),
+    "RKE2ConfigTemplate": (("template", "spec"), rke2.settings),
+    "RKE2ControlPlane": ((), rke2.settings),
 }
 
 
@@ -43,5 +46,5 @@ def settings(source: Any, name: str | None, given_secrets: Json) -> Json:
         top = spec = readers.mapping(document.get("spec") or {}, "spec")
         for key in path:
             spec = readers.mapping(spec.get(key) or {}, key)
-        version = {"kubernetes_version": top["version"]} if path and "version" in top else {}
+        version = {"kubernetes_version": top["version"]} if "version" in top else {}
         return {**convert(spec, Secrets(given_secrets, found)), **version}

@@ -233,6 +233,20 @@ class TaskSession:
             raise refuse(f"the module did not run: {reason}", "check sudo, and that the host has Python 3.9 or later")
         return calls.decode_answer(plain(result["answer"]))
 
+    def upload(self, name: str) -> str:
+        shell = self._action._connection._shell
+        try:
+            target: str = shell.join_path(shell.tmpdir or self._action._make_tmp_path(), os.path.basename(name))
+            self._action._transfer_file(self.find_file(name), target)
+        except AnsibleError as error:
+            raise refuse(
+                f"cannot send {name}: {error.message}", "check the connection, and the room on the host"
+            ) from None
+        return target
+
+    def list_folder(self, name: str) -> tuple[str, ...]:
+        return tuple(sorted(os.listdir(self.find_folder(name))))
+
     def require_no_log(self) -> None:
         if not self._task.no_log:
             raise refuse("without no_log, Ansible prints this task's secrets at -vvv", "add `no_log: true` to the task")

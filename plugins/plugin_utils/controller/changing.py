@@ -6,12 +6,13 @@ from pathlib import Path
 
 from ...module_utils.calls import Json
 from ...module_utils.errors import JoinError
+from ..distributions import DISTRIBUTIONS
 from ..model import Role
 from ..planning import founding
 from ..planning.plan import HostPlan, Plan
 from .handover import JOINED, SKIPPED, work_of
 from .output_folder import OutputFolder
-from .session import Session, call_cluster
+from .session import Session, apply, call_cluster
 
 
 def prepare(session: Session) -> Json:
@@ -20,12 +21,13 @@ def prepare(session: Session) -> Json:
         return SKIPPED
     plan, seen, folder = work
     changed = bool(plan.writes)
+    needs_signature = DISTRIBUTIONS[seen.cluster.distribution].needs_signature
     kubeconfig = {folder.path / founding.KUBECONFIG: plan.kubeconfig} if plan.kubeconfig else {}
     try:
         if seen.cluster.founder and seen.cluster.live:
             _found(session, plan, seen.cluster.founder, folder, kubeconfig)
         if plan.writes:
-            signed = [row.grant.token_id for row in plan.hosts if row.grant and row.host.over_ssh]
+            signed = [row.grant.token_id for row in plan.hosts if row.grant and row.host.over_ssh and needs_signature]
             writes = [vars(write) for write in plan.writes]
             call_cluster(session, seen.source, "write", {"way": seen.way, "writes": writes, "signed": signed})
         packed = [(row.host.name, row.parcel.files) for row in plan.hosts if row.parcel]
@@ -44,7 +46,7 @@ def _found(session: Session, plan: Plan, founder: str, folder: OutputFolder, kub
     """This task is delegated to the founder. The CA is kept first, so that a second run can finish with it."""
     folder.write(plan.ledger, kubeconfig)
     try:
-        session.run_module("_apply", "apply", session.store.get(f"job:{founder}").parcel.request)
+        apply(session, session.store.get(f"job:{founder}").parcel.request)
     except JoinError as error:
         session.store.put(f"result:{founder}", JoinError())
         raise error.about(founder) from None
@@ -65,7 +67,7 @@ def join(session: Session, role: Role | None) -> Json:
         # Set beforehand, so that even a crash here keeps the next control plane from starting.
         store.put("halt", JoinError())
     try:
-        session.run_module("_apply", "apply", row.parcel.request)
+        apply(session, row.parcel.request)
     except JoinError as error:
         store.put(f"result:{session.host}", error.about(session.host))
         return {"failed": True, "changed": True, "msg": str(error.about(session.host))}

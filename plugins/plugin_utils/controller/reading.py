@@ -7,9 +7,9 @@ import time
 from dataclasses import dataclass, field
 
 from ...module_utils.calls import Json
-from ...module_utils.errors import JoinError, Problem, collecting, raise_all, refuse
+from ...module_utils.errors import JoinError, Problem, collecting, raise_all, refuse, within
 from ..model import Node, Role
-from ..planning import finding, founding, planner, report, selection
+from ..planning import finding, founding, planner, questions, report, selection
 from ..planning.finding import Sighting
 from ..planning.plan import Action, Plan, Situation
 from ..planning.selection import Selection
@@ -88,9 +88,12 @@ def survey(session: Session) -> Json:
     if search is None:
         return {"skipped": True}
     situation = planner.survey(_found_or_founded(search))
+    with within("kubejoin_airgap_dir"):
+        folders = {host.settings.airgap_dir for host in situation.selection.hosts}
+        situation.folders = {name: session.list_folder(name) for name in folders if name}
     for host in situation.selection.hosts:
         if host.over_ssh and host.name not in situation.selection.problems:
-            store.put(f"probe:{host.name}", planner.probe_request(host, situation))
+            store.put(f"probe:{host.name}", questions.probe_request(host, situation))
     store.put("situation", situation)
     store.put(
         "hosts:source", [situation.seen.source] if situation.seen.source and not search.kubeconfig else ["localhost"]
@@ -138,7 +141,7 @@ def inspect(session: Session) -> Json:
     """Its task has no_log, which would hide an error too. So the plan reports it."""
     session.require_no_log()
     situation = _situation(session)
-    request = situation and planner.inspect_request(situation)
+    request = situation and questions.inspect_request(situation)
     if not situation or not request:
         return {"skipped": True}
     try:

@@ -44,6 +44,11 @@ class Session(Inventory, Protocol):
     def run_module(self, module: str, call: str, arguments: Json) -> Json:
         """On the task's delegate, or else on its host."""
 
+    def upload(self, name: str) -> str:
+        """Send a file of the controller's to a temporary folder there, and give its path."""
+
+    def list_folder(self, name: str) -> tuple[str, ...]: ...
+
     def require_no_log(self) -> None: ...
 
     def show(self, text: str) -> None: ...
@@ -53,3 +58,7 @@ def call_cluster(session: Session, source: str, call: str, arguments: Json) -> J
     if source == CONTROLLER:
         return calls.decode_answer(calls.answer(CLUSTER_CALLS, calls.encode_request(call, arguments)))
     return session.run_module("_cluster", call, arguments)
+
+
+def apply(session: Session, request: Json) -> None:
+    session.run_module("_apply", "apply", {**request, "uploads": list(map(session.upload, request["uploads"]))})

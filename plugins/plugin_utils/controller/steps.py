@@ -16,7 +16,7 @@ from ..planning.finding import Sighting
 from ..planning.plan import Action
 from ..tokens import Grant
 from .output_folder import OutputFolder, differs
-from .session import Session, call_cluster
+from .session import Session, apply, call_cluster
 
 
 def _look(session: Session, kubeconfig: str | None) -> Sighting:
@@ -33,7 +33,7 @@ def cluster_info(session: Session, kubeconfig: str | None) -> Json:
     return {
         "settings": {
             "distribution": cluster.distribution,
-            "endpoint": str(cluster.endpoint or cluster.advertised),
+            "endpoint": str(cluster.address),
             "kubernetes_version": str(cluster.version),
             "ca_cert": cluster.authority.pem,
         },
@@ -60,10 +60,10 @@ def ensure_token(session: Session, name: str, ttl: int, kubeconfig: str | None) 
     if not session.check_mode:
         token = token or tokens.mint(random.SystemRandom())
         grant = Grant(token.partition(".")[0], name, now + ttl)
-        write = tokens.write(grant, token, DISTRIBUTIONS[seen.cluster.distribution].token_group)
-        call_cluster(
-            session, seen.source, "write", {"way": seen.way, "writes": [vars(write)], "signed": [grant.token_id]}
-        )
+        distribution = DISTRIBUTIONS[seen.cluster.distribution]
+        write = tokens.write(grant, token, distribution.token_group)
+        signed = [grant.token_id] if distribution.needs_signature else []
+        call_cluster(session, seen.source, "write", {"way": seen.way, "writes": [vars(write)], "signed": signed})
     return {"changed": True, "token": token or tokens.PLACEHOLDER, "expires": tokens.timestamp(now + ttl)}
 
 
@@ -90,9 +90,9 @@ def node_join(session: Session, role: Role, overlay: Json) -> Json:
     def probe(request: Json) -> Json:
         return session.run_module("_probe", "probe", {**request, "token": ""} if pretended else request)
 
-    row, _ = standalone.plan_host(session.host, role, raw, session.read_file, probe)
+    row, _ = standalone.plan_host(session.host, role, raw, session.read_file, probe, session.list_folder)
     if row.parcel and row.parcel.request and not session.check_mode:
-        session.run_module("_apply", "apply", row.parcel.request)
+        apply(session, row.parcel.request)
     return {"changed": row.action is not Action.MEMBER, "node": report.row_data(row), "notes": row.notes}
 
 

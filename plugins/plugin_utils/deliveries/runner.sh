@@ -14,7 +14,7 @@ kubejoin_begin() {
     exec 9>"$kubejoin_home/lock"
     flock -n 9 || { echo "kubejoin: another join is running on this host"; exit 1; }
   fi
-  export HOME=${HOME:-/root} PATH=$PATH:/usr/local/bin:/usr/sbin:/sbin:/opt/bin
+  export HOME=${HOME:-/root} PATH=$PATH:/usr/local/bin:/usr/sbin:/sbin:/opt/bin:/opt/rke2/bin
   rm -f "$kubejoin_home/record.json"
 }
 

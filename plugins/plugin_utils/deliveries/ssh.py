@@ -48,6 +48,7 @@ class Ssh(Delivery):
         request = {
             "boot_files": [_encoded(file) for file in boot_files if settings.boot_commands],
             "files": [_encoded(file) for file in (*script.staged_files(join), *settings.files)],
+            "uploads": join.bootstrap.uploads,
             "seconds": settings.join_timeout + (_COMMAND_ALLOWANCE if has_commands else 60),
         }
         return Parcel(request)

@@ -24,6 +24,7 @@ class Blueprint:
     endpoint: Endpoint | None
     version: Version | None
     details: Json
+    needs_endpoint: bool = True  # for a second control plane
 
 
 @dataclass(frozen=True)
@@ -84,13 +85,20 @@ class Distribution(ABC):
     # Where a control plane keeps its admin kubeconfig, and the commands that may be its kubectl.
     kubeconfig: str = ""
     kubectl: tuple[tuple[str, ...], ...] = ()
-    # Any of these on a host means that it is, or was, a node.
+    # Any of these on a host means that it is, or was, a node. The first is its kubelet's kubeconfig.
     traces: tuple[str, ...] = ()
     token_group: str | None = None
     # Which of a new cluster's secrets is the CA that nodes trust.
     ca_secret: str = ""
     # A pod that is Ready once a control plane serves, with {name} for its Node.
     healthy_pod: str = ""
+    # The port that nodes join through, where it is not the API's.
+    join_port = 0
+    # Whether a join needs its token's signature in cluster-info.
+    needs_signature = False
+    # An object by which the cluster binds a {name} to one installation, and the file on a node that answers to it.
+    name_record = ""
+    name_password = ""
     kubelet_takes_labels = True
     # Whether a node needs its certificate requests approved.
     admits = False
@@ -117,6 +125,10 @@ class Distribution(ABC):
     def required_addresses(self, host: Host, cluster: Cluster) -> list[Endpoint]:
         """What the node must reach, whichever address it registers through."""
         return []
+
+    def bootstrap_token_in(self, token: str) -> str | None:
+        """The `id.secret` in a supplied token; None if it is of a kind that never expires."""
+        return token
 
     def sharing_needs(self, cluster: Cluster, common: Settings, hosts: Sequence[Host]) -> SharingNeeds:
         return SharingNeeds()

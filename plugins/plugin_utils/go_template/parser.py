@@ -177,7 +177,7 @@ def parse(source: str, functions: Collection[str]) -> list[str | Action]:
             continue
         line, tokens = piece
         keyword = tokens[0][1] if tokens else ""
-        chained = keyword == "else" and tokens[1:2] == [("word", "if")]
+        chained = tokens[:2] == [("word", "else"), ("word", "if")] and bool(opened) and opened[-1][0].kind == "if"
         if keyword in ("else", "end"):
             if (
                 not opened

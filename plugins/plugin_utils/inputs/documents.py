@@ -17,7 +17,11 @@ MAX_VALUES = 1_000_000
 UNLIMITED_WIDTH = 2**30
 
 
-class _Loader(yaml.CSafeLoader):
+class _LastKeyWins(yaml.CSafeLoader):
+    pass
+
+
+class _Loader(_LastKeyWins):
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
         seen = set()
         for key, _ in node.value:
@@ -30,7 +34,7 @@ class _Loader(yaml.CSafeLoader):
 
 # Kubernetes reads both as text.
 for _tag in ("timestamp", "value"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda loader, node: node.value)
+    _LastKeyWins.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda loader, node: node.value)
 
 
 class Dumper(yaml.CSafeDumper):
@@ -75,7 +79,7 @@ def decode(data: bytes) -> str:
         raise refuse(f"not UTF-8 text (see byte {error.start})", "save the file as UTF-8") from None
 
 
-def load_all(source: str | bytes) -> list[Any]:
+def load_all(source: str | bytes, allow_repeats: bool = False) -> list[Any]:
     """Every document that is not empty. Messages give a line number and never its text, which may be secret."""
     if len(source) > MAX_BYTES:
         raise too_large()
@@ -83,7 +87,11 @@ def load_all(source: str | bytes) -> list[Any]:
         return [as_json]
     try:
         _check_extent(source)
-        return [document for document in yaml.load_all(source, _Loader) if document is not None]
+        return [
+            document
+            for document in yaml.load_all(source, _LastKeyWins if allow_repeats else _Loader)
+            if document is not None
+        ]
     except yaml.MarkedYAMLError as error:
         line = f" on line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise refuse(f"not valid YAML{line}: {error.problem}", "correct it, and fill in any placeholders") from None
@@ -169,8 +177,8 @@ def objects(found: Any) -> list[dict[str, Any]]:
     return flat
 
 
-def load_one(source: str | bytes) -> Any:
-    found = load_all(source)
+def load_one(source: str | bytes, allow_repeats: bool = False) -> Any:
+    found = load_all(source, allow_repeats)
     if len(found) != 1:
         raise refuse(f"holds {len(found)} documents", "give exactly one")
     return found[0]

@@ -85,6 +85,12 @@ def _flag_values(value: Any, path: str) -> list[str]:
     return [formats.flag_value(readers.scalar_text(entry, path), path) for entry in given]
 
 
+_url = readers.matching(
+    r"(?:https?|file)://[-A-Za-z0-9._~:/@%+=\[\]]+",
+    "an http, https or file URL",
+    secret=True,
+    base=lambda value, path: readers.trimmed(value, path).rstrip("/"),
+)
 _commands = list_of(provisioning.command)
 _host_names = readers.comma_list_of(readers.line)
 
@@ -100,9 +106,9 @@ class Settings:
         "ssh",
     )
     distribution: str | None = _variable(
-        one_of("kubeadm", "openshift"),
+        one_of("kubeadm", "rke2", "k3s", "openshift"),
         "str",
-        "`kubeadm` or `openshift`. Detected from a live cluster, else `kubeadm`.",
+        "`kubeadm`, `rke2`, `k3s` or `openshift`. Detected from a live cluster, else `kubeadm`.",
         cluster_wide=True,
     )
     control_plane_group: str = _variable(
@@ -192,7 +198,8 @@ class Settings:
     external_ip: str | None = _variable(
         network.node_ip,
         "str",
-        "A control plane's external address, for the registration methods of a declared cluster.",
+        "The node's external address: for the registration methods of a declared cluster, and `node-external-ip` on "
+        "RKE2 and k3s.",
     )
     pool: bool = _variable(
         readers.boolean,
@@ -227,10 +234,21 @@ class Settings:
     distribution_config: list[Any] | None = _variable(
         _documents,
         "raw",
-        "A JoinConfiguration, as a mapping or as text: the base that the other variables are laid over.",
+        "The distribution's own file (a JoinConfiguration, or `config.yaml`), as a mapping or as text: the base that "
+        "the other variables are laid over.",
     )
     distribution_config_file: list[Any] | None = _reading_files(
         _file_of(_documents_of), "str", "A file that holds that base. It may have several documents."
+    )
+    registries: dict[str, Any] | None = _variable(
+        _one_document, "raw", "The `registries.yaml` of RKE2 or k3s, as a mapping or as text."
+    )
+    prepare: bool = _variable(readers.boolean, "bool", "Install and configure what a joining host lacks.", False)
+    mirror: str | None = _variable(
+        _url, "str", "Install from this URL in place of the distribution's own releases or package repository."
+    )
+    airgap_dir: str | None = _variable(
+        readers.line, "str", "Install from this folder on the controller, over SSH, and from no network."
     )
     files: list[File] = _reading_files(
         provisioning.files,
@@ -323,6 +341,7 @@ VARIABLES: dict[str, Variable] = {entry.name: entry.metadata["variable"] for ent
 EXCLUSIVE = (
     ("ca_cert", "ca_cert_file"),
     ("certificate_key", "pki_dir"),
+    ("mirror", "airgap_dir"),
     ("distribution_config", "distribution_config_file"),
     ("node_ip", "node_cidr", "node_interface"),
 )

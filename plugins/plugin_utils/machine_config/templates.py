@@ -76,7 +76,8 @@ def _jinja(source: str, data: RenderConfig) -> str:
 
 def _piece(path: str, text: str, kind: str) -> Json:
     with within(f"{path}, once rendered"):
-        entry = readers.mapping(documents.load_one(text), "")
+        # One of upstream's own templates repeats a key.
+        entry = readers.mapping(documents.load_one(text, allow_repeats=True), "")
         if kind == "files":
             contents = dict(readers.mapping(entry.get("contents") or {}, "contents"))
             if (inline := contents.pop("inline", None)) is not None:

@@ -80,31 +80,38 @@ class Issuer:
         """Call it for control planes first: they join first."""
         host = row.host
         shared = self._sharing.credentials.get(host.name, Credentials(""))
-        if shared.lasting and not host.over_ssh and not host.settings.embed_lasting_secrets:
+        supplied = host.settings.token
+        expiring = supplied and self._distribution.bootstrap_token_in(supplied)
+        lasts = bool(shared.lasting or (supplied and not expiring))
+        if lasts and not host.over_ssh and not host.settings.embed_lasting_secrets:
             raise refuse(
                 "this user-data would hold secrets that never expire, for anyone who can read the machine's metadata",
                 "set it to true to accept that",
                 "kubejoin_embed_lasting_secrets",
             )
         cluster, founding, expires = self._situation.cluster, self._founding, None
-        if host.settings.token:
-            token, expires = host.settings.token, self._check_supplied(host, host.settings.token)
-        elif founding and cluster.founder and not cluster.live:
+        if shared.token or supplied:
+            token, expires = shared.token or supplied or "", self._check_supplied(host, expiring) if expiring else None
+        elif founding and (host.founds or (cluster.founder and not cluster.live)):
             token = founding.token
         elif founding and not host.over_ssh and reserved.get("token") == founding.token:
             token, expires = founding.token, self._now + _ttl(host) // 2
             self._founding_token_holders.append(host)
         elif not cluster.live:
-            raise refuse("a declared cluster needs a token", "make one with `kubeadm token create`", "kubejoin_token")
+            raise refuse(
+                "a declared cluster needs a token",
+                f"make one with `{cluster.distribution} token create`",
+                "kubejoin_token",
+            )
         else:
             token = (not host.over_ssh and reserved.get("token")) or tokens.mint(self._chance)
             row.grant = self._grant(row, token)
             expires = row.grant.expires
         if not host.over_ssh:
-            row.expiry = self._expiry(expires, shared)
+            row.expiry = "never" if shared.token or (supplied and not expiring) else self._expiry(expires, shared)
             if cluster.live or cluster.founder:
                 self._plan.ledger.waiting[host.name] = {
-                    "token": "" if host.settings.token else token,
+                    "token": "" if shared.token or supplied else token,
                     **row.reservation,
                 }
         return replace(shared, token=token, ttl=self._founding_ttl if host.founds else 0)
@@ -112,7 +119,8 @@ class Issuer:
     @property
     def _founding_ttl(self) -> int:
         founder = next(host for host in self._situation.selection.hosts if host.founds)
-        return _ttl(founder)
+        # Over SSH nobody uses the token that a founder insists on making: each host gets its own.
+        return 1 if founder.over_ssh else _ttl(founder)
 
     def keep_founding_token(self) -> None:
         """The token that a founder made at its boot lives on while a machine waits with it, and no longer."""

@@ -59,7 +59,9 @@ def begin(
     blueprint = distribution.blueprint(founder)
     others = [host for host in selection.control_planes if host.name != founder.name]
     endpoint, version = common.endpoint or blueprint.endpoint, common.kubernetes_version or blueprint.version
-    if (not endpoint and not (founder.over_ssh or founder.settings.node_ip)) or (others and not endpoint):
+    if (not endpoint and not (founder.over_ssh or founder.settings.node_ip)) or (
+        others and not endpoint and blueprint.needs_endpoint
+    ):
         fix = "set it to a load balancer, a virtual address or a DNS name in front of the control planes"
         raise refuse("a new cluster needs a stable address", fix, "kubejoin_endpoint")
     if not version and not founder.over_ssh:

@@ -14,7 +14,7 @@ from ..model import Host, Node, host_id
 from .finding import likely_name
 from .plan import Action, HostPlan, Situation
 
-_WIPE = "if nothing on it is needed, run `kubeadm reset` there"
+_WIPE = "if nothing on it is needed, add -e kubejoin_replace=<host>"
 
 
 def classify(situation: Situation) -> list[HostPlan]:
@@ -130,6 +130,21 @@ def check_names(rows: list[HostPlan], situation: Situation) -> None:
             fix = f"{rename}; or, if that machine is gone for good, remove its Node and any etcd member"
             # At first boot that Node may well be this very host, switched off.
             row.block(Problem(cause, fix), about_identity=row.host.over_ssh or node.ready)
+        elif record := _stale_name_record(row, situation):
+            cause = f"node password rejected: the name {row.name} belongs to an earlier installation"
+            row.block(Problem(cause, f"{rename}, or delete the Secret kube-system/{record}"), about_identity=True)
+
+
+def _stale_name_record(row: HostPlan, situation: Situation) -> str:
+    """A host that still has a password, or that may be booting just now, could be that installation."""
+    distribution, facts = DISTRIBUTIONS[situation.cluster.distribution], situation.facts.get(row.host.name)
+    may_own = (
+        distribution.name_password in facts.get("paths", ())
+        if isinstance(facts, dict)
+        else row.host.name in situation.ledger.waiting
+    )
+    found = situation.inspection["objects"].get(distribution.name_record.format(name=row.name))
+    return str(found["metadata"]["name"]) if found and row.joins and not may_own else ""
 
 
 def _node_named(row: HostPlan, situation: Situation) -> Node | None:

@@ -18,7 +18,7 @@ def name_source(host: Host) -> str:
     settings = host.settings
     if settings.node_name:
         return "metadata" if formats.uses_instance_data(settings.node_name) else "node_name"
-    on_cloud = any(settings.kubelet_args.get("cloud-provider", ()))
+    on_cloud = "cloud-provider" in settings.kubelet_args
     at_first_boot = "metadata" if on_cloud or settings.pool else "inventory" if host.name else "hostname"
     return settings.node_name_from or ("hostname" if host.over_ssh else at_first_boot)
 
@@ -61,6 +61,9 @@ def specify(row: HostPlan, situation: Situation, reserved: Json) -> None:
     ):
         problems.append(Problem("this inventory name cannot be the name of a folder", "rename the host"))
 
+    if host.settings.airgap_dir and not host.over_ssh:
+        fix = "serve the files, or put them in the image, and set kubejoin_mirror to their URL"
+        problems.append(Problem("cannot be sent to a machine that does not exist yet", fix, "kubejoin_airgap_dir"))
     if host.settings.pool:
         problems += _pool_problems(host)
     if host.over_ssh and cluster.founder and not cluster.live:
@@ -92,8 +95,9 @@ def specify(row: HostPlan, situation: Situation, reserved: Json) -> None:
     siblings = situation.ledger.founding.siblings if host.founds and situation.ledger.founding else []
     if host.founds and cluster.endpoint:
         peer = next(filter(network.as_ip, [*siblings, cluster.endpoint.host]), registration.BY_DEFAULT_ROUTE)
+    airgap = situation.folders.get(host.settings.airgap_dir or "", ())
     addresses = tuple(candidate.endpoint for candidate in chosen)
-    row.spec = NodeSpec(host, row.name, name_source(host), addresses, ips, peer, labels, facts, tuple(siblings))
+    row.spec = NodeSpec(host, row.name, name_source(host), addresses, ips, peer, labels, facts, airgap, tuple(siblings))
     with collecting(problems):
         problems += DISTRIBUTIONS[cluster.distribution].problems(row.spec, cluster)
     if facts and row.action is Action.RESUME and ips:

@@ -48,6 +48,7 @@ class Situation:
     # The closer look at the cluster: `objects` by API path, `files` by path, and our `tokens` by Secret name.
     inspection: Json = field(default_factory=lambda: {"objects": {}, "files": {}, "tokens": {}}, repr=False)
     ledger: Ledger = field(default_factory=Ledger)
+    folders: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # the files in each air-gap folder
     forks: int = 1
     # False where no later run will look for the Node, so that nothing can be left for one.
     tracked: bool = True

@@ -4,20 +4,17 @@ from __future__ import annotations
 
 import copy
 import random
-from contextlib import suppress
 from dataclasses import replace
 
 from ...module_utils.calls import Json
 from ...module_utils.errors import JoinError, Problem, collecting
-from ...module_utils.layout import CLAIM
-from .. import tokens
 from ..deliveries import DELIVERIES
 from ..deliveries.script import Join
 from ..distributions import DISTRIBUTIONS
 from ..distributions.base import Applicant
 from ..inputs.provisioning import ReadFile
 from ..model import Host
-from . import credentials, founding, membership, node_spec, registration
+from . import credentials, founding, membership, node_spec, questions
 from .credentials import Issuer
 from .plan import Action, HostPlan, Plan, Situation
 
@@ -34,48 +31,6 @@ def survey(situation: Situation) -> Situation:
             problems[host.name] = list(error.problems)
         hosts.append(host)
     return replace(situation, selection=replace(selection, hosts=hosts, problems=problems), notes=notes)
-
-
-def probe_request(host: Host, situation: Situation) -> Json:
-    cluster, name = situation.cluster, ""
-    with suppress(JoinError):
-        name = node_spec.name_of(host, None)
-    return {
-        "layout": DISTRIBUTIONS[cluster.distribution].layout(host, cluster),
-        "claim": CLAIM,
-        "ca_cert": cluster.authority.pem,
-        "servers": registration.servers(host, cluster, situation.selection.common),
-        "peers": registration.route_targets(host, situation),
-        "name": name,
-        "token": "" if cluster.live else host.settings.token or "",
-    }
-
-
-def inspect_request(situation: Situation) -> Json | None:
-    """What the plan still needs from the cluster, now that it is known who joins. None if nothing."""
-    cluster, seen = situation.cluster, situation.seen
-    joining = (
-        [row.host for row in membership.classify(situation) if row.joins]
-        if cluster.live and not cluster.founder
-        else []
-    )
-    names = set()
-    for host in joining:
-        facts = situation.facts.get(host.name)
-        with suppress(JoinError):
-            names.add(node_spec.name_of(host, facts if isinstance(facts, dict) else None))
-    control_planes = [host for host in joining if host.is_control_plane]
-    needs = DISTRIBUTIONS[cluster.distribution].sharing_needs(cluster, situation.selection.common, control_planes)
-    supplied = {tokens.path_of(host.settings.token) for host in joining if host.settings.token}
-    waiting = {grant.host for grant in seen.grants if grant.first_boot}
-    request = {
-        "names": sorted(names - seen.looked_for - {""}),
-        "paths": [*needs.paths, *sorted(supplied)],
-        # With a kubeconfig we are on the controller, whose files are not the cluster's.
-        "files": [] if situation.selection.common.kubeconfig else list(needs.files),
-        "tokens": any(host.name in waiting for host in joining),
-    }
-    return {"way": seen.way, **request} if any(request.values()) else None
 
 
 def plan(situation: Situation, read_file: ReadFile, now: int, chance: random.Random) -> Plan:
@@ -126,8 +81,8 @@ def _pack(row: HostPlan, result: Plan, situation: Situation, issuer: Issuer, res
 
 def _readiness_check(host: Host, situation: Situation) -> Json:
     """With no way to the API from here, the host watches its own Node."""
-    probe = probe_request(host, situation)
-    return {**{key: probe[key] for key in ("layout", "ca_cert", "servers")}, "seconds": host.settings.join_timeout}
+    probe = questions.probe_request(host, situation)
+    return {**{key: probe[key] for key in ("layout", "ca_cert", "api_servers")}, "seconds": host.settings.join_timeout}
 
 
 def _arrange_finish(row: HostPlan, result: Plan, situation: Situation, issuer: Issuer) -> None:

@@ -19,7 +19,7 @@ from .plan import Situation
 # An address that only a default route leads to. Nothing is ever sent to it.
 BY_DEFAULT_ROUTE = "192.0.2.1"
 _METHOD = "kubejoin_registration_method"
-_CERTIFY = "add it to the API server's certificate (apiServer.certSANs), or choose another address"
+_CERTIFY = "add it to the API server's certificate (apiServer.certSANs, or tls-san), or choose another address"
 _FAULTS = {
     "name": ("is not in the API server's certificate", _CERTIFY),
     "ca": ("answers with the certificate of another CA", "check that it leads to this cluster, with no proxy between"),
@@ -51,6 +51,9 @@ def candidates(host: Host, cluster: Cluster, common: Settings) -> list[Candidate
     own = cluster.endpoint or cluster.advertised
     front_port = own.port if own else cluster.api_port
     others = [machine for machine in cluster.machines if cluster.live or machine.name != host.name]
+    if not (own or common.endpoint or settings.registration_method):
+        # RKE2 and k3s record no endpoint, and need none: their agents follow the servers by themselves.
+        method = "internal-first"
     found = addresses.candidates(others, method, settings.registration_address, common.endpoint or own, PREFIX)
     if not found:
         fix = (
@@ -60,13 +63,16 @@ def candidates(host: Host, cluster: Cluster, common: Settings) -> list[Candidate
         )
         raise refuse(f"{method} finds no such address on a control plane that is Ready", fix, _METHOD)
     direct = {address for machine in cluster.machines for _, address in machine.addresses} - {own and own.host}
-    by_machine = method not in (addresses.BY_ENDPOINT, addresses.BY_ADDRESS)
-    return [
-        Candidate(
-            c.endpoint.or_port(cluster.api_port if by_machine or c.endpoint.host in direct else front_port), c.why
-        )
-        for c in found
-    ]
+    join_port = DISTRIBUTIONS[cluster.distribution].join_port
+
+    def with_port(endpoint: Endpoint) -> Endpoint:
+        if join_port:
+            # The endpoint's own port is the API's.
+            return endpoint.or_port(join_port) if method == addresses.BY_ADDRESS else Endpoint(endpoint.host, join_port)
+        by_machine = method not in (addresses.BY_ENDPOINT, addresses.BY_ADDRESS) or endpoint.host in direct
+        return endpoint.or_port(cluster.api_port if by_machine else front_port)
+
+    return [Candidate(with_port(candidate.endpoint), candidate.why) for candidate in found]
 
 
 def servers(host: Host, cluster: Cluster, common: Settings) -> list[Endpoint]:

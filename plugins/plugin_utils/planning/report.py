@@ -50,8 +50,7 @@ def plan_text(plan: Plan, seen: Sighting) -> str:
     cluster = seen.cluster
     origin = {"": "as declared", CONTROLLER: "read with the kubeconfig"}.get(seen.source, f"read from {seen.source}")
     origin = f"to be founded on {cluster.founder}" if cluster.founder else origin
-    address = cluster.endpoint or cluster.advertised
-    title = f"Plan for the {cluster.distribution} cluster {cluster.version} at {address}, {origin}"
+    title = f"Plan for the {cluster.distribution} cluster {cluster.version} at {cluster.address}, {origin}"
     table = _table(("HOST", "ROLE", "ACTION", "NAME", "ADDRESS", "WHY"), [[*row_data(r).values()] for r in plan.hosts])
     notes = grouped(Problem(note, host=row.host.name) for row in plan.hosts for note in row.notes)
     return scrub(

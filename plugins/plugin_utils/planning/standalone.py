@@ -12,7 +12,7 @@ from ..inputs import readers
 from ..inputs.provisioning import ReadFile
 from ..inputs.settings import SettingsReader
 from ..model import Host, Role
-from . import finding, planner, report
+from . import finding, planner, questions, report
 from .plan import HostPlan, Situation
 from .selection import Selection
 
@@ -27,6 +27,7 @@ def plan_host(
     raw: Mapping[str, Any],
     read_file: ReadFile,
     probe: Callable[[Json], Json] | None = None,
+    list_folder: Callable[[str], tuple[str, ...]] = lambda name: (),
 ) -> tuple[HostPlan, finding.Sighting]:
     """With a `probe`, the host is joined over SSH. Without a `name`, the machine uses its host name."""
     settings = SettingsReader(read_file).settings(raw)
@@ -48,8 +49,9 @@ def plan_host(
         setting = "kubejoin_create" if settings.create else "kubejoin_kubeconfig"
         raise refuse("cannot be used here", "use the playbook or a role", setting)
     situation = planner.survey(Situation(selection, finding.Sighting(cluster), tracked=False))
+    situation.folders = {settings.airgap_dir: list_folder(settings.airgap_dir)} if settings.airgap_dir else {}
     if probe and not situation.selection.problems:
-        situation.facts = {host.name: probe(planner.probe_request(situation.selection.hosts[0], situation))}
+        situation.facts = {host.name: probe(questions.probe_request(situation.selection.hosts[0], situation))}
     # A declared cluster mints nothing, so neither the time nor chance plays a part.
     plan = planner.plan(situation, read_file, 0, random.SystemRandom())
     raise_all(Problem(p.cause, p.fix, p.setting, name) for p in report.blockers(plan))

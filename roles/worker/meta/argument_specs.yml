@@ -12,8 +12,8 @@ argument_specs:
         type: str
         default: ssh
       kubejoin_distribution:
-        description: C(kubeadm) or C(openshift). Detected from a live cluster, else
-          C(kubeadm).
+        description: C(kubeadm), C(rke2), C(k3s) or C(openshift). Detected from a
+          live cluster, else C(kubeadm).
         type: str
       kubejoin_control_plane_group:
         description: The inventory group of control planes.
@@ -88,8 +88,8 @@ argument_specs:
         description: Use the node's address on this interface.
         type: str
       kubejoin_external_ip:
-        description: A control plane's external address, for the registration methods
-          of a declared cluster.
+        description: 'The node''s external address: for the registration methods of
+          a declared cluster, and C(node-external-ip) on RKE2 and k3s.'
         type: str
       kubejoin_pool:
         description: This entry stands for any number of workers that boot from one
@@ -117,11 +117,26 @@ argument_specs:
         type: raw
         default: []
       kubejoin_distribution_config:
-        description: 'A JoinConfiguration, as a mapping or as text: the base that
-          the other variables are laid over.'
+        description: 'The distribution''s own file (a JoinConfiguration, or C(config.yaml)),
+          as a mapping or as text: the base that the other variables are laid over.'
         type: raw
       kubejoin_distribution_config_file:
         description: A file that holds that base. It may have several documents.
+        type: str
+      kubejoin_registries:
+        description: The C(registries.yaml) of RKE2 or k3s, as a mapping or as text.
+        type: raw
+      kubejoin_prepare:
+        description: Install and configure what a joining host lacks.
+        type: bool
+        default: false
+      kubejoin_mirror:
+        description: Install from this URL in place of the distribution's own releases
+          or package repository.
+        type: str
+      kubejoin_airgap_dir:
+        description: Install from this folder on the controller, over SSH, and from
+          no network.
         type: str
       kubejoin_files:
         description: 'Files to write first: a list of C(path), C(content) or C(src),

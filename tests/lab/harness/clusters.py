@@ -40,6 +40,7 @@ def start_balancer(lab: Lab) -> Machine:
     listen = "listen api\n  bind :::8443 v4v6\n  retries 3\n  option redispatch 1\n  option httpchk GET /readyz\n"
     balancer.write("/etc/haproxy/lab.cfg", f"defaults\n  mode tcp\n  maxconn 2000\n{timeouts}{listen}{servers}")
     balancer.sh("systemctl stop kubelet containerd; systemd-run haproxy -f /etc/haproxy/lab.cfg")
+    balancer.sh("systemd-run python3 -m http.server -d /srv 8000")
     return balancer
 
 

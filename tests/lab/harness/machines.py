@@ -128,6 +128,7 @@ class Lab:
     def __init__(self) -> None:
         self.key = STATE / "key"
         self.machines: dict[str, Machine] = {}
+        self.extra_files: dict[str, str] = {}  # for every machine made from now on
 
     def create(self, name: str, number: int, version: str = VERSION) -> Machine:
         """A machine that is wired up and not yet switched on. It takes the place of any with its name or number."""
@@ -150,8 +151,11 @@ class Lab:
             "/etc/machine-id": "",
             "/etc/cloud/cloud-init.disabled": "",
             "/root/.ssh/authorized_keys": self.key.with_suffix(".pub").read_text(),
+            **self.extra_files,
         }.items():
             machine.write(path, content)
+        for program in ("modprobe", "swapoff"):
+            machine.write(f"/usr/local/sbin/{program}", machine.path("/etc/lab/only-log").read_text(), 0o755)
         _wire(machine)
         (folder / "config.json").write_text(json.dumps(_container(machine)))
         return machine

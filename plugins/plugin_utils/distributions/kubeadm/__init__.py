@@ -12,6 +12,7 @@ class Kubeadm(Distribution):
     kubectl = (("kubectl",),)
     observed_paths = observed.PATHS
     traces = (*checks.TRACES, "/var/lib/etcd/member")
+    needs_signature = True
     ca_secret = "ca.crt"
     token_group = sharing.TOKEN_GROUP
     healthy_pod = "/api/v1/namespaces/kube-system/pods/kube-apiserver-{name}"

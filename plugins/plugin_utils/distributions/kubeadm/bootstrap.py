@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import posixpath
 
 from ....module_utils.calls import Json
 from ....module_utils.layout import STAGE
@@ -11,7 +10,8 @@ from ... import shell
 from ...inputs.network import Endpoint
 from ...inputs.provisioning import File
 from ...model import Bootstrap, Cluster, Credentials, Host, NodeSpec, Step
-from ..kubelet import Blanks
+from ..artifacts import Staging
+from ..blanks import Blanks
 from . import certificates, checks, node_config
 from .base_config import base_of
 from .observed import certificates_dir, etcd_data_dir
@@ -30,31 +30,25 @@ def required_addresses(host: Host, cluster: Cluster) -> list[Endpoint]:
 def bootstrap(spec: NodeSpec, cluster: Cluster, credentials: Credentials) -> Bootstrap:
     base, blanks = base_of(spec.host), Blanks()
     config = node_config.build(base, spec, cluster, credentials, blanks)
-    files = [File(CONFIG, node_config.render(config, spec, cluster, credentials, blanks).encode(), 0o600)]
-    placing: list[str] = []
-
-    def place(content: str, path: str, mode: int, command: str = "kubejoin_place") -> None:
-        files.append(File(f"{STAGE}/{len(files)}-{posixpath.basename(path)}", content.encode(), 0o600))
-        placing.append(shell.call(command, files[-1].path, path, f"{mode:o}"))
-
+    staging = Staging([File(CONFIG, node_config.render(config, spec, cluster, credentials, blanks).encode(), 0o600)])
     for name, content in sorted(credentials.lasting.items()):
-        place(content, certificates.path_of(name, cluster), 0o600 if name.endswith(".key") else 0o644)
+        staging.place(content, certificates.path_of(name, cluster), 0o600 if name.endswith(".key") else 0o644)
     discovery = node_config.discovery_path(base, cluster)
     if discovery and discovery.startswith("/"):
         kubeconfig = node_config.discovery_kubeconfig(cluster, cluster.endpoint or spec.addresses[0])
-        place(kubeconfig, discovery, 0o600, "kubejoin_place_if_absent")
+        staging.place(kubeconfig, discovery, 0o600, "kubejoin_place_if_absent")
     if spec.settings.kubeadm_patches:
-        placing.append(shell.call("rm", "-rf", node_config.PATCHES))
+        staging.commands.append(shell.call("rm", "-rf", node_config.PATCHES))
     for index, patch in enumerate(spec.settings.kubeadm_patches):
         name = f"{patch['target']}{index:03}+{patch.get('type', 'strategic')}.json"
-        place(json.dumps(patch["patch"]), f"{config['patches']['directory']}/{name}", 0o600)
+        staging.place(json.dumps(patch["patch"]), f"{config['patches']['directory']}/{name}", 0o600)
 
     local = config.get("controlPlane", {}).get("localAPIEndpoint", {})
     version = checks.kubeadm_version(spec, cluster)
     steps = [
         Step("check kubeadm", shell.call("kubeadm_is", f"v{version.major}.{version.minor}")),
         Step("wait for the runtime", shell.call("kubejoin_wait", "kubeadm_runtime", *checks.runtimes(base))),
-        *([Step("place files", "; ".join(placing))] if placing else []),
+        *([Step("place files", "; ".join(staging.commands))] if staging.commands else []),
         *_running(spec, credentials),
         Step("wait for the Node", "kubejoin_wait kubeadm_registered"),
     ]
@@ -78,7 +72,7 @@ def bootstrap(spec: NodeSpec, cluster: Cluster, credentials: Credentials) -> Boo
         functions += shell.functions_in(__file__, "init.sh")
         others = (Endpoint(address, cluster.api_port) for address in spec.siblings)
         steps.insert(0, Step("look for the cluster", shell.call("kubeadm_found_only_once", cluster.endpoint, *others)))
-    return Bootstrap(tuple(files), functions, tuple(steps))
+    return Bootstrap(tuple(staging.files), functions, tuple(steps))
 
 
 def _running(spec: NodeSpec, credentials: Credentials) -> list[Step]:

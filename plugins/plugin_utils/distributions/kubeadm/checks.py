@@ -9,7 +9,8 @@ from ....module_utils.errors import JoinError, Problem
 from ...inputs import formats
 from ...inputs.formats import Version
 from ...model import Cluster, Host, NodeSpec
-from .base_config import base_of, setting_name
+from ..kubelet import base_setting, skew
+from .base_config import base_of
 from .observed import certificates_dir
 
 RUNTIMES = ("/var/run/containerd/containerd.sock", "/var/run/crio/crio.sock", "/var/run/cri-dockerd.sock")
@@ -35,12 +36,13 @@ def layout(host: Host, cluster: Cluster) -> Json:
     base = {"caCertPath": f"{certificates_dir(cluster)}/ca.crt", **base_of(host)}
     return {
         "kubelet_kubeconfig": KUBELET_KUBECONFIG,
-        "kubelet_pair": "/var/lib/kubelet/pki/kubelet-client-current.pem",
+        "kubelet_pair": ["/var/lib/kubelet/pki/kubelet-client-current.pem"] * 2,
         "ca_cert": base["caCertPath"],
         "versions": {"kubeadm": ["kubeadm", "version", "-o", "short"], "kubelet": ["kubelet", "--version"]},
         "programs": ["kubeadm", "kubelet", "bash", "curl"],
         "runtimes": runtimes(base),
         "leftovers": leftovers(host, base),
+        "paths": [],
     }
 
 
@@ -68,7 +70,7 @@ def problems(spec: NodeSpec, cluster: Cluster) -> list[Problem]:
     if pins and not cluster.authority.same_as(pins):
         cause = f"caCertHashes does not pin this cluster's CA, {cluster.authority}"
         found.append(
-            Problem(cause, "remove it, or point the run at the cluster it is for", setting_name(spec.settings))
+            Problem(cause, "remove it, or point the run at the cluster it is for", base_setting(spec.settings))
         )
     if spec.facts:
         found += _equipment(spec.facts, may_install=bool(spec.settings.pre_commands), cluster=cluster)
@@ -79,13 +81,9 @@ def _skew(kubeadm: Version, kubelet: Version | None, cluster: Version) -> list[P
     found, fix = [], f"install kubeadm and kubelet {cluster}"
     if kubeadm.major != cluster.major or kubeadm.minor - cluster.minor not in (0, 1):
         found.append(Problem(f"kubeadm {kubeadm} cannot join a cluster of {cluster}", fix))
-    if kubelet and kubelet > cluster:
-        found.append(Problem(f"the kubelet, {kubelet}, is newer than the cluster, {cluster}", fix))
-    elif kubelet and max(kubeadm, cluster).minor - kubelet.minor > _KUBELET_MINORS_BEHIND:
-        found.append(
-            Problem(f"the kubelet, {kubelet}, is more than three releases behind {max(kubeadm, cluster)}", fix)
-        )
-    return found
+    # kubeadm, where it is a release ahead of the cluster, takes a kubelet that lags one less.
+    may_lag = _KUBELET_MINORS_BEHIND - (kubeadm > cluster)
+    return found + (skew("the kubelet", kubelet, cluster, may_lag) if kubelet else [])
 
 
 def _equipment(facts: Json, may_install: bool, cluster: Cluster) -> list[Problem]:

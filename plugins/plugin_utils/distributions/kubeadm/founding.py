@@ -12,8 +12,8 @@ from ...inputs.formats import Version
 from ...inputs.variables import Settings
 from ...model import Cluster, Host
 from ..base import Blueprint
+from ..kubelet import base_setting
 from . import init_configuration, join_configuration
-from .base_config import setting_name
 from .init_configuration import CLUSTER
 
 _AUTHORITIES = {"ca": "kubernetes", "front-proxy-ca": "front-proxy-ca", "etcd-ca": "etcd-ca"}
@@ -22,7 +22,7 @@ _EXTERNAL_FILES = {"caFile": "external-etcd-ca.crt", "certFile": "external-etcd.
 
 
 def _configuration(settings: Settings) -> Json:
-    with within(setting_name(settings)):
+    with within(base_setting(settings)):
         document = join_configuration.by_kind(settings.base_documents or []).get(CLUSTER, {})
         return init_configuration.read_cluster(document, CLUSTER)
 

@@ -10,7 +10,8 @@ from ....module_utils.layout import STAGE
 from ...inputs import documents
 from ...inputs.network import Endpoint
 from ...model import Cluster, Credentials, NodeSpec
-from ..kubelet import CONTROL_PLANE_TAINT, Blanks, kubelet_arguments, taints_of
+from .. import kubelet
+from ..blanks import Blanks
 from . import init_configuration, join_configuration
 from .checks import kubeadm_version
 from .join_configuration import DEFAULT_CA_CERT_PATH
@@ -44,9 +45,8 @@ def build(base: Json, spec: NodeSpec, cluster: Cluster, credentials: Credentials
     registration["name"] = spec.name or blanks.node_name()
     if spec.facts and len(spec.facts["runtimes"]) == 1:
         registration.setdefault("criSocket", f"unix://{spec.facts['runtimes'][0]}")
-    default_taints = [CONTROL_PLANE_TAINT] if spec.host.is_control_plane and not spec.host.also_worker else []
-    registration["taints"] = taints_of(spec, registration.get("taints", default_taints))
-    registration["kubeletExtraArgs"] = [{"name": n, "value": v} for n, v in kubelet_arguments(spec, blanks)]
+    registration["taints"] = kubelet.taints_of(spec, registration.get("taints"))
+    registration["kubeletExtraArgs"] = _kubelet_arguments(spec, blanks)
 
     if spec.host.is_control_plane:
         control_plane = config["controlPlane"]
@@ -64,6 +64,17 @@ def build(base: Json, spec: NodeSpec, cluster: Cluster, credentials: Credentials
         config["patches"] = {"directory": PATCHES, **config.get("patches", {})}
     join_configuration.validate(config)
     return config
+
+
+def _kubelet_arguments(spec: NodeSpec, blanks: Blanks) -> list[Json]:
+    arguments = dict(spec.settings.kubelet_args)
+    labels = [*(f"{key}={value}" for key, value in sorted(spec.labels.items())), *arguments.pop("node-labels", ())]
+    if labels:
+        arguments["node-labels"] = [",".join(labels)]
+    pairs = [(name, blanks.text(value)) for name, values in arguments.items() for value in values]
+    if kubelet.pins_its_address(spec):
+        pairs.append(("node-ip", ",".join(spec.ips) or blanks.node_ips()))
+    return [{"name": name, "value": value} for name, value in sorted(pairs, key=lambda pair: pair[0])]
 
 
 def _discovery(base: Json, spec: NodeSpec, cluster: Cluster, token: str, blanks: Blanks) -> Json:

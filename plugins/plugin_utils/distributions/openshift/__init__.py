@@ -16,9 +16,9 @@ _SECRETS = "/api/v1/namespaces/openshift-machine-api/secrets"
 _OPERATOR = "the machine-config-operator decides that on OpenShift"
 _REFUSED = {
     ("token", "certificate_key", "pki_dir"): ("OpenShift has no join secrets", "remove it"),
-    ("kubelet_args", "kubeadm_patches", "kubeadm_version", "taints"): (
+    ("kubelet_args", "kubeadm_patches", "kubeadm_version", "taints", "registries", "prepare"): (
         _OPERATOR,
-        "use a KubeletConfig, or `oc adm taint`",
+        "use a MachineConfig, a KubeletConfig or `oc adm taint`",
     ),
     ("node_cidr", "node_interface"): (_OPERATOR, "give the address that the node will have in kubejoin_node_ip"),
     ("registration_method", "registration_address", "distribution_config", "distribution_config_file"): (

@@ -1,0 +1,92 @@
+"""What RKE2 and k3s need of a host and a cluster."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+
+from ....module_utils.calls import Json
+from ....module_utils.errors import JoinError, Problem, collecting
+from ...inputs import formats
+from ...inputs.formats import Version
+from ...model import Cluster, Host, NodeSpec
+from .. import artifacts, kubelet
+from . import join_tokens, node_config
+from .base_config import base_of
+from .flavours import Flavour
+
+NODE_PASSWORD = "/etc/rancher/node/password"
+
+
+def traces(data_dir: str) -> tuple[str, ...]:
+    return f"{data_dir}/agent/kubelet.kubeconfig", f"{data_dir}/agent/client-kubelet.crt", f"{data_dir}/server/db"
+
+
+def layout(flavour: Flavour, host: Host) -> Json:
+    data_dir = base_of(flavour, host)[0].get("data-dir", flavour.data_dir)
+    return {
+        "kubelet_kubeconfig": f"{data_dir}/agent/kubelet.kubeconfig",
+        "kubelet_pair": [f"{data_dir}/agent/client-kubelet.{ending}" for ending in ("crt", "key")],
+        "ca_cert": f"{data_dir}/agent/server-ca.crt",
+        "versions": {flavour.name: [flavour.name, "--version"]},
+        "programs": [flavour.name, "bash", "curl", "systemctl"],
+        "runtimes": [],
+        "leftovers": list(traces(data_dir)),
+        "paths": [NODE_PASSWORD],
+    }
+
+
+def _installed(flavour: Flavour, spec: NodeSpec) -> Version | None:
+    with suppress(JoinError):
+        return formats.printed_version((spec.facts or {}).get("versions", {}).get(flavour.name))
+    return None
+
+
+def has_exact_version(flavour: Flavour, spec: NodeSpec, cluster: Cluster) -> bool:
+    return str(_installed(flavour, spec)) == str(cluster.version)
+
+
+def airgap_files(flavour: Flavour, spec: NodeSpec) -> tuple[str, ...]:
+    if not (spec.settings.airgap_dir and spec.facts):
+        return ()
+    machine = artifacts.architecture(spec.facts)
+    images = [name for name in spec.airgap if name.startswith(flavour.images) and f"-{machine}.tar" in name]
+    return artifacts.from_airgap(spec, [f"sha256sum-{machine}.txt", flavour.programs[machine], *images])
+
+
+def problems(flavour: Flavour, spec: NodeSpec, cluster: Cluster) -> list[Problem]:
+    settings, found = spec.settings, node_config.mismatches(flavour, spec, cluster)
+    if settings.prepare and not has_exact_version(flavour, spec, cluster):
+        if f"+{flavour.name}" not in str(cluster.version):
+            fix = f"write the whole release, such as v1.34.3+{flavour.name}{'r1' if flavour.supervisor_port else '1'}"
+            found.append(Problem(f"{cluster.version} names no release to install", fix, "kubejoin_kubernetes_version"))
+        with collecting(found):
+            airgap_files(flavour, spec)
+    elif installed := _installed(flavour, spec):
+        found += kubelet.skew(flavour.name, installed, cluster.version, 0 if spec.host.is_control_plane else 3)
+    missing = set((spec.facts or {}).get("missing_programs", ())) - ({flavour.name} if settings.prepare else set())
+    if missing and not settings.pre_commands:
+        fix = "install it" + (", or set kubejoin_prepare" if flavour.name in missing else "")
+        found.append(Problem(f"not installed: {', '.join(sorted(missing))}", fix))
+    has_passwords = any(
+        entry and entry.get("auth") for entry in ((settings.registries or {}).get("configs") or {}).values()
+    )
+    if has_passwords and not (spec.host.over_ssh or settings.embed_lasting_secrets):
+        cause = "this user-data would hold the registries' passwords"
+        found.append(Problem(cause, "set it to true to accept that", "kubejoin_embed_lasting_secrets"))
+    if spec.host.is_control_plane:
+        found += _as_server(flavour, spec, cluster)
+    return found
+
+
+def _as_server(flavour: Flavour, spec: NodeSpec, cluster: Cluster) -> list[Problem]:
+    found, details = [], cluster.details
+    if spec.settings.token and join_tokens.bootstrap_token_in(spec.settings.token):
+        found.append(Problem("a bootstrap token joins only agents", "give the server token, or none", "kubejoin_token"))
+    if details.get("has_datastore") and "datastore-endpoint" not in base_of(flavour, spec.host)[0]:
+        found.append(
+            Problem("the servers use an external datastore", "set datastore-endpoint", "kubejoin_distribution_config")
+        )
+    if details.get("has_etcd") is False and not details["has_datastore"]:
+        fix = "restart the first server with `cluster-init: true`, which moves it to etcd"
+        found.append(Problem("the cluster runs on SQLite, which no other server can join", fix))
+    return found

@@ -1,0 +1,78 @@
+# shellcheck shell=bash disable=SC2154
+
+rancher_check_server() {
+  local served status
+  served=$(kubejoin_curl -f "https://$KUBEJOIN_ADDRESS/cacerts" | sha256sum)
+  [[ $served == "$1"* ]] || kubejoin_fail "CA mismatch: the server's CA file is not the pinned one. Use this cluster's CA or token, unedited"
+  status=$(kubejoin_curl -o /dev/null -w '%{http_code}' -H "@$kubejoin_stage/authorization" "https://$KUBEJOIN_ADDRESS/v1-$rancher/readyz")
+  [ "$status" != 401 ] || kubejoin_fail "wrong token: the server refuses it. Use a live token of this cluster, or let the run make one"
+}
+
+rancher_configure() {
+  local config=/etc/rancher/$rancher/config.yaml
+  kubejoin_fill_blanks
+  [ ! -e "$config" ] || grep -qxF "$2" "$config" || install -m 600 "$config" "$config.before-kubejoin"
+  kubejoin_place "$1" "$config" 600
+}
+
+rancher_place_unit() {
+  systemctl list-unit-files "$rancher_unit.service" >/dev/null || kubejoin_place "$@"
+}
+
+rancher_profile() {
+  local settings=/etc/sysctl.d/60-rke2-cis.conf
+  if [ "$1" = cis ]; then
+    mkdir -p /etc/sysctl.d
+    printf '%s\n' vm.panic_on_oom=0 vm.overcommit_memory=1 kernel.panic=10 kernel.panic_on_oops=1 >$settings
+    sysctl -q -p $settings
+  fi
+  if [ "$kubejoin_role" != worker ]; then
+    getent group etcd >/dev/null || groupadd -r etcd
+    id etcd >/dev/null 2>&1 || useradd -r -M -g etcd -s /sbin/nologin etcd
+  fi
+}
+
+rancher_api() {
+  local agent=$rancher_data/agent
+  kubejoin_curl -f -o /dev/null --cert "$agent/client-kubelet.crt" --key "$agent/client-kubelet.key" "$1"
+}
+
+rancher_registered() {
+  local server
+  systemctl -q is-active "$rancher_unit" && server=$(sed -n 's/^ *server: *//p' "$rancher_data/agent/kubelet.kubeconfig") &&
+    rancher_api "$server/api/v1/nodes/$KUBEJOIN_NODE_NAME"
+}
+
+rancher_serves() {
+  rancher_api "https://127.0.0.1:$1/readyz"
+}
+
+rancher_known_failure() {
+  case $1 in
+    *'token CA hash does not match'*) echo "CA mismatch: the token pins another CA than the server's. Look for a token in config.yaml.d" ;;
+    *'Node password rejected'*) echo "node password rejected: this name was another installation's. Delete the Secret kube-system/$KUBEJOIN_NODE_NAME.node-password.$rancher, or use another name" ;;
+    *'critical configuration value mismatch'*) echo "critical value mismatch: give this server the others' $(sed -n 's/.*critical configuration mismatched: \([-A-Za-z.]*\).*/\1/p' <<<"$1" | sort -u | xargs)" ;;
+    *'401 Unauthorized'* | *'not authorized'*) echo "wrong token: the server refuses it. Look for a token in config.yaml.d or in the unit's environment" ;;
+    *) return 1 ;;
+  esac
+}
+
+# The unit never times out, and retries every failure for ever. So it is started without waiting, and its journal watched.
+rancher_start() {
+  local since cause journal
+  kubejoin_need "$rancher"
+  systemctl -q disable "$1" 2>/dev/null || :
+  systemctl daemon-reload
+  since=$(date +@%s.%6N)
+  systemctl -q enable "$rancher_unit"
+  rancher_registered 2>/dev/null || systemctl restart --no-block "$rancher_unit"
+  until rancher_registered 2>/dev/null; do
+    journal=$(journalctl -u "$rancher_unit" --since "$since" -o cat --no-pager)
+    if cause=$(rancher_known_failure "$journal") || ((SECONDS >= kubejoin_deadline)); then
+      # A server that may already vote in etcd is left running.
+      [[ $kubejoin_role != worker && -d $rancher_data/server/db/etcd/member ]] || systemctl -q disable --now "$rancher_unit"
+      kubejoin_fail "${cause:-gave up after kubejoin_join_timeout: $(tail -n 5 <<<"$journal")}"
+    fi
+    sleep 0.5
+  done
+}

@@ -1,0 +1,184 @@
+"""The keys of config.yaml, and the shape of registries.yaml. Both programs drop a misspelt key with only a warning."""
+
+from __future__ import annotations
+
+import difflib
+from typing import Any
+
+from ....module_utils.calls import Json
+from ....module_utils.errors import Problem, collecting, raise_all
+from ...inputs import readers
+from ...inputs.readers import Reader, list_of, mapping_of, record, strict_boolean, text
+
+_COMPONENTS = (
+    "kube-apiserver",
+    "kube-scheduler",
+    "kube-controller-manager",
+    "kube-proxy",
+    "etcd",
+    "cloud-controller-manager",
+)
+
+
+def _word(value: Any, path: str) -> str:
+    return "" if value == "" else readers.line(readers.scalar_text(value, path), path)
+
+
+def _words(value: Any, path: str) -> list[str]:
+    return list_of(_word)(value if isinstance(value, list | dict) else [value], path)
+
+
+def _table(texts: str = "", lists: str = "", flags: str = "", numbers: str = "") -> dict[str, Reader[Any]]:
+    kinds: tuple[tuple[str, Reader[Any]], ...] = (
+        (texts, _word),
+        (lists, _words),
+        (flags, readers.boolean),
+        (numbers, readers.integer(0, 2**31)),
+    )
+    return {name: reader for names, reader in kinds for name in names.split()}
+
+
+def _each(pattern: str, names: str | tuple[str, ...]) -> str:
+    return "".join(f" {pattern.format(name)}" for name in (names.split() if isinstance(names, str) else names))
+
+
+_ANY_NODE = _table(
+    """server token token-file data-dir node-name bind-address resolv-conf private-registry container-runtime-endpoint
+    default-runtime snapshotter image-credential-provider-bin-dir image-credential-provider-config pause-image config
+    log vmodule system-default-registry""",
+    """node-ip node-external-ip node-internal-dns node-external-dns node-label node-taint kubelet-arg kube-proxy-arg
+    airgap-extra-registry""",
+    """debug with-node-id selinux protect-kernel-defaults disable-default-registry-endpoint nonroot-devices enable-pprof
+    alsologtostderr""",
+    "lb-server-port v",
+)
+_SERVER = _table(
+    """agent-token agent-token-file advertise-address cluster-domain service-node-port-range egress-selector-mode
+    write-kubeconfig secrets-encryption-provider servicelb-namespace helm-job-image cluster-reset-restore-path"""
+    + _each("write-kubeconfig-{}", "mode group name")
+    + _each("datastore-{}", "endpoint cafile certfile keyfile")
+    + _each("etcd-snapshot-{}", "name dir schedule-cron reconcile-interval")
+    + _each("etcd-s3-{}", "endpoint endpoint-ca access-key secret-key session-token bucket bucket-lookup-type")
+    + _each("etcd-s3-{}", "region folder proxy config-secret timeout"),
+    "tls-san cluster-cidr service-cidr cluster-dns disable"
+    + _each(
+        "{}-arg",
+        "kube-apiserver kube-controller-manager kube-scheduler kube-cloud-controller-manager etcd helm-controller",
+    ),
+    """tls-san-security embedded-registry supervisor-metrics secrets-encryption cluster-reset etcd-expose-metrics
+    etcd-disable-snapshots etcd-snapshot-compress etcd-s3 etcd-s3-insecure etcd-s3-skip-ssl-verify"""
+    + _each("disable-{}", "scheduler cloud-controller kube-proxy apiserver controller-manager etcd agent"),
+    "etcd-snapshot-retention etcd-s3-retention",
+)
+_OWN_ANY_NODE = {
+    "rke2": _table(
+        """profile cloud-provider-name cloud-provider-config audit-policy-file pod-security-admission-config-file
+        kubelet-path runtime-image"""
+        + _each("{}-image", _COMPONENTS),
+        _each("control-plane-{}", "resource-requests resource-limits probe-configuration")
+        + _each("{}-extra-mount", _COMPONENTS)
+        + _each("{}-extra-env", _COMPONENTS),
+        "node-name-from-cloud-provider-metadata",
+    ),
+    "k3s": _table(
+        "flannel-iface flannel-conf flannel-cni-conf vpn-auth vpn-auth-file image-service-endpoint",
+        flags="docker rootless prefer-bundled-bin disable-apiserver-lb",
+    ),
+}
+_OWN_SERVER = {
+    "rke2": _table(lists="cni ingress-controller", flags="enable-servicelb prime"),
+    "k3s": _table(
+        "flannel-backend apiserver-bind-address default-local-storage-path",
+        flags="cluster-init flannel-ipv6-masq flannel-external-ip disable-network-policy disable-helm-controller "
+        "kine-tls",
+        numbers="https-listen-port supervisor-port apiserver-port advertise-port",
+    ),
+}
+# A server exits unless these are the same as on the others.
+CRITICAL = [
+    "cluster-cidr",
+    "service-cidr",
+    "cluster-dns",
+    "cluster-domain",
+    "disable-cloud-controller",
+    "egress-selector-mode",
+    "embedded-registry",
+    "supervisor-metrics",
+    "enable-servicelb",
+    "secrets-encryption-provider",
+    "secrets-encryption",
+    "flannel-backend",
+    "flannel-ipv6-masq",
+    "flannel-external-ip",
+    "disable-network-policy",
+    "disable-helm-controller",
+]
+# Nothing compares these, but servers that differ in them undo each other's work.
+MUST_MATCH = [*CRITICAL, "cni", "disable", "disable-kube-proxy", "profile", "ingress-controller", "https-listen-port"]
+INHERITED = [*MUST_MATCH, "tls-san", "service-node-port-range", "system-default-registry"]
+
+
+def table(flavour: str, is_server: bool) -> dict[str, Reader[Any]]:
+    return {**_ANY_NODE, **_OWN_ANY_NODE[flavour], **({**_SERVER, **_OWN_SERVER[flavour]} if is_server else {})}
+
+
+def _untyped(value: Any, path: str) -> Any:
+    return value if isinstance(value, int) else _words(value, path) if isinstance(value, list) else _word(value, path)
+
+
+def read(documents: list[Any], flavour: str, is_server: bool) -> tuple[Json, list[str]]:
+    """Several documents count as a file and its drop-ins do. Also gives the keys that the table does not know."""
+    known, found, unknown = table(flavour, is_server), dict[str, Any](), []
+    problems: list[Problem] = []
+    for written, value in (pair for document in documents for pair in readers.mapping(document, "").items()):
+        key = str(written).removesuffix("+")
+        if value is None:
+            continue
+        if key not in known and (problem := _misplaced(key, flavour)):
+            problems.append(problem)
+            continue
+        unknown += [] if key in known else [key]
+        with collecting(problems):
+            read_value = known.get(key, _untyped)(value, key)
+            found[key] = [*_words(found.get(key, []), key), *_words(read_value, key)] if key != written else read_value
+    raise_all(problems)
+    return found, unknown
+
+
+def _misplaced(key: str, flavour: str) -> Problem | None:
+    if key in table(flavour, True):
+        return Problem("is for servers, and this host is an agent", "set it for control planes only", key)
+    if any(key in table(other, True) for other in _OWN_SERVER):
+        return Problem(f"{flavour} has no such key", "remove it", key)
+    if close := difflib.get_close_matches(key[:100].lower().replace("_", "-"), table(flavour, True), n=1, cutoff=0.8):
+        drop_in = f"/etc/rancher/{flavour}/config.yaml.d/"
+        return Problem("unknown key", f"write {close[0]}; if it is newer than we know, add a file in {drop_in}", key)
+    return None
+
+
+read_registries = record(
+    {
+        "mirrors": mapping_of(
+            text,
+            lambda value, path: record({"endpoint": list_of(text), "rewrite": mapping_of(text, text)})(
+                value or {}, path
+            ),
+        ),
+        "configs": mapping_of(
+            text,
+            record(
+                {
+                    "auth": record(
+                        dict.fromkeys(("username", "password", "auth", "identity_token"), readers.scalar_text)
+                    ),
+                    "tls": record(
+                        {
+                            **dict.fromkeys(("ca_file", "cert_file", "key_file"), text),
+                            "insecure_skip_verify": strict_boolean,
+                        }
+                    ),
+                }
+            ),
+        ),
+    }
+)

@@ -1,0 +1,73 @@
+"""What to ask of each host, and what more of the cluster, before deciding."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+
+from ...module_utils.calls import Json
+from ...module_utils.errors import JoinError
+from ...module_utils.layout import CLAIM
+from .. import tokens
+from ..distributions import DISTRIBUTIONS
+from ..inputs.network import Endpoint
+from ..model import Host
+from . import membership, node_spec, registration
+from .plan import Situation
+
+
+def _name(host: Host, facts: object) -> str:
+    with suppress(JoinError):
+        return node_spec.name_of(host, facts if isinstance(facts, dict) else None)
+    return ""
+
+
+def _bootstrap_token(host: Host, situation: Situation) -> str:
+    with suppress(JoinError):
+        return (
+            host.settings.token
+            and DISTRIBUTIONS[situation.cluster.distribution].bootstrap_token_in(host.settings.token)
+        ) or ""
+    return ""
+
+
+def probe_request(host: Host, situation: Situation) -> Json:
+    cluster, distribution = situation.cluster, DISTRIBUTIONS[situation.cluster.distribution]
+    layout, servers = (
+        distribution.layout(host, cluster),
+        registration.servers(host, cluster, situation.selection.common),
+    )
+    foreign = [path for other in DISTRIBUTIONS.values() if other is not distribution for path in other.traces[:1]]
+    return {
+        "layout": {**layout, "leftovers": [*layout["leftovers"], *foreign]},
+        "claim": CLAIM,
+        "ca_cert": cluster.authority.pem,
+        "servers": servers,
+        "api_servers": [Endpoint(each.host, cluster.api_port) for each in servers]
+        if distribution.join_port
+        else servers,
+        "peers": registration.route_targets(host, situation),
+        "name": _name(host, None),
+        "token": "" if cluster.live else _bootstrap_token(host, situation),
+    }
+
+
+def inspect_request(situation: Situation) -> Json | None:
+    """What the plan still needs from the cluster, now that it is known who joins. None if nothing."""
+    cluster, seen, distribution = situation.cluster, situation.seen, DISTRIBUTIONS[situation.cluster.distribution]
+    if cluster.founder or not cluster.live:
+        return None
+    joining = [row.host for row in membership.classify(situation) if row.joins]
+    names = {_name(host, situation.facts.get(host.name)) for host in joining} - {""}
+    control_planes = [host for host in joining if host.is_control_plane]
+    needs = distribution.sharing_needs(cluster, situation.selection.common, control_planes)
+    supplied = {tokens.path_of(token) for host in joining if (token := _bootstrap_token(host, situation))}
+    records = [distribution.name_record.format(name=name) for name in names if distribution.name_record]
+    waiting = {grant.host for grant in seen.grants if grant.first_boot}
+    request = {
+        "names": sorted(names - seen.looked_for),
+        "paths": [*needs.paths, *sorted(supplied), *sorted(records)],
+        # With a kubeconfig we are on the controller, whose files are not the cluster's.
+        "files": [] if situation.selection.common.kubeconfig else list(needs.files),
+        "tokens": any(host.name in waiting for host in joining),
+    }
+    return {"way": seen.way, **request} if any(request.values()) else None

@@ -1,0 +1,129 @@
+"""RKE2 and k3s, against a stand-in for their programs. All around it is real."""
+
+import json
+
+import pytest
+import yaml
+
+from tests.lab import demo, secrets
+from tests.lab.harness import rancher
+from tests.lab.harness.clusters import Cluster, Controller
+from tests.lab.harness.machines import until
+
+pytestmark = pytest.mark.slow
+PASSWORD = "a:password with spaces"
+CIDR = "10.99.0.0/16"
+
+
+@pytest.fixture(scope="module")
+def cluster(lab):
+    cluster = Cluster.found(lab, *lab.boot(cp1=11))
+    rancher.make_backend(cluster)
+    return cluster
+
+
+@pytest.fixture(scope="module", params=rancher.VERSIONS)
+def flavour(request, lab, cluster, tmp_path_factory):
+    """A cluster of two servers and an agent, founded over SSH."""
+    name, controller = request.param, Controller(lab, tmp_path_factory.mktemp("founding"))
+    lab.boot(s1=41, s2=42, a1=43)
+    rancher.write_release(name, controller.folder / "airgap")
+    config = {"token": PASSWORD, "cluster-cidr": CIDR, **({"profile": "cis"} if name == "rke2" else {})}
+    registries = {"mirrors": {"*": None}, "configs": {"example.com": {"auth": {"password": PASSWORD}}}}
+    servers = {"s1": {"distribution_config": config, "mirror": rancher.MIRROR}, "s2": {"airgap_dir": "airgap"}}
+    agent = {"mirror": rancher.MIRROR, "labels": {"node-role.kubernetes.io/agent": ""}, "registries": registries}
+    controller.inventory(
+        servers, {"a1": agent}, prepare=True, distribution=name, kubernetes_version=rancher.VERSIONS[name]
+    )
+    run = controller.join("-e", "kubejoin_create=s1", "-vvvv", "--diff").succeeded()
+    secrets.assert_none_in(run.output, [PASSWORD])
+    assert demo.get_nodes(controller.output("")).count(" Ready ") == 3
+    assert controller.join().succeeded().changed == 0
+    yield name
+    lab.destroy(*(machine for machine in lab.machines if machine not in ("lb", "cp1")))
+    cluster.kubectl("delete nodes,secrets -n kube-system --all")
+
+
+def config_of(machine, flavour):
+    return yaml.safe_load(machine.path(f"/etc/rancher/{flavour}/config.yaml").read_text())
+
+
+def test_what_founding_left(lab, cluster, flavour):
+    second, agent = lab.machines["s2"], lab.machines["a1"]
+    assert config_of(second, flavour)["cluster-cidr"] == [CIDR]
+    assert config_of(agent, flavour)["server"] == f"https://10.77.0.41:{9345 if flavour == 'rke2' else 6443}"
+    assert secrets.TOKEN_SHAPE.fullmatch(config_of(agent, flavour)["token"].partition("::")[2]) and not cluster.tokens()
+    assert agent.sh(f"stat -c %a /etc/rancher/{flavour}/*").split() == ["600", "600"]
+    assert second.succeeds(f"ls /var/lib/rancher/{flavour}/agent/images/*.zst")
+    assert "node-role.kubernetes.io/agent" in cluster.nodes()["a1"]["metadata"]["labels"]
+
+
+def test_servers_and_agents_join_by_every_delivery(lab, cluster, flavour, controller):
+    lab.boot(s3=44, a2=45)
+    servers = {"s1": {}, "s3": {}, "s4": {"via": "cloud-init"}, "s5": {"via": "ignition"}}
+    agents = {"a2": {"token": PASSWORD}, "a3": {"via": "cloud-init"}, "a4": {"via": "ignition"}}
+    controller.inventory(servers, agents, prepare=True, mirror=rancher.MIRROR)
+    controller.join().failed_with("s4, s5: kubejoin_embed_lasting_secrets")
+    lasting = ("-e", "kubejoin_embed_lasting_secrets=true")
+    run = controller.join(*lasting, "-vvvv", "--diff").succeeded()
+    assert f"Plan for the {flavour} cluster {rancher.VERSIONS[flavour]}" in run.output
+    secrets.assert_none_in(run.output, [PASSWORD, *cluster.tokens()])
+    assert config_of(lab.machines["a2"], flavour)["token"].startswith("K10")
+    assert PASSWORD not in (controller.output("a3") / "user-data").read_text()
+
+    booted = [
+        lab.boot_from(controller.output(name), name, 46 + index) for index, name in enumerate(("s4", "s5", "a3", "a4"))
+    ]
+    for machine in booted:
+        machine.assert_joined()
+    assert "4 joined" in controller.join(*lasting).succeeded().output
+    assert cluster.ready() >= {*servers, *agents} and not cluster.tokens()
+    assert controller.join(*lasting).succeeded().changed == 0
+    assert config_of(booted[0], flavour)["cluster-cidr"] == [CIDR]
+    cluster.forget("s3", "s4", "s5", "a2", "a3", "a4")
+
+
+def test_each_failure_ends_in_time_with_its_cause(lab, cluster, flavour, controller):
+    machines = dict(
+        zip(
+            names := ("pin", "token", "journal", "password", "sum"),
+            lab.boot(**{n: 44 + i for i, n in enumerate(names)}),
+            strict=True,
+        )
+    )
+    drop_in = f"/etc/rancher/{flavour}/config.yaml.d/old.yaml"
+    machines["pin"].write(drop_in, f"token: K10{'0' * 64}::node:x")
+    machines["journal"].write(drop_in, "token: outdated")
+    machines["password"].write("/etc/rancher/node/password", "another")
+    for name in ("password", "stale"):
+        cluster.kubectl(f"-n kube-system create secret generic {name}.node-password.{flavour} --from-literal hash=x")
+    rancher.write_release(flavour, controller.folder / "tampered")
+    next(controller.folder.glob("tampered/*images*")).write_text("tampered")
+    agents = {name: {"mirror": rancher.MIRROR} for name in names} | {"sum": {"airgap_dir": "tampered"}}
+    agents["token"]["token"] = "wrong"
+    controller.inventory({"s1": {}}, agents, prepare=True, join_timeout="2m")
+    run = controller.join().failed_with(
+        "CA mismatch: the token pins another CA",
+        "token: the step 'check the pin and the token' failed with status 1 wrong token",
+        "wrong token: the server refuses it. Look for a token in config.yaml.d",
+        "node password rejected: this name was another installation's",
+        "bad checksum",
+        "Summary: 1 member, 5 failed",
+    )
+    assert "gave up" not in run.output and not cluster.tokens()
+    assert not machines["sum"].succeeds(f"command -v {flavour}")
+    assert not machines["pin"].succeeds(f"systemctl is-enabled {flavour}-agent")
+
+    controller.inventory({"s1": {}}, {"token": {"node_name": "stale"}}, prepare=True, mirror=rancher.MIRROR)
+    controller.join().failed_with("the name stale belongs to an earlier installation")
+    server = {"distribution_config": {"cluster-domain": "other.example"}}
+    controller.inventory({"s1": {}, "token": server}, {}, prepare=True, mirror=rancher.MIRROR)
+    controller.join().failed_with("critical value mismatch: give this server the others' cluster-domain")
+
+    # However it comes to lose that key, it founds nothing.
+    unit = "rke2-server" if flavour == "rke2" else "k3s"
+    machines["token"].sh(f"sed -i /^server:/d /etc/rancher/{flavour}/config.yaml; systemctl start --no-block {unit}")
+    until(lambda: "Control process exited" in machines["token"].sh(f"journalctl -u {unit}"), "the guard", 20)
+    assert not machines["token"].path(f"/var/lib/rancher/{flavour}/server").exists()
+    assert json.loads(machines["token"].path("/var/lib/kubejoin/record.json").read_text())["state"] == "failed"
+    lab.destroy(*names)
