@@ -33,6 +33,7 @@ build_ignore:
   - collections
   - join-cluster.yml
   - pyproject.toml
+  - remove-nodes.yml
   - requirements-*.txt
   - tests
   - tools

@@ -42,7 +42,7 @@ def _option(variable: Variable) -> dict[str, object]:
 def _argument_specs(role: Path) -> str:
     summary = yaml.safe_load((role / "meta/main.yml").read_text())["galaxy_info"]["description"]
     options = {PREFIX + name: _option(variable) for name, variable in VARIABLES.items()}
-    main = {"short_description": summary, "description": [f"{summary}. Members are left alone."], "options": options}
+    main = {"short_description": summary, "description": [f"{summary}."], "options": options}
     return f"---\n# {_NOTICE}\n{yaml.dump({'argument_specs': {'main': main}}, Dumper=_IndentedLists, sort_keys=False)}"
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..module_utils.calls import Json
 from ..module_utils.errors import JoinError
-from ..plugin_utils.controller import changing, finishing, reading, summary
+from ..plugin_utils.controller import changing, finishing, reading, removing, summary
 from ..plugin_utils.controller.adapter import Action, TaskSession
 from ..plugin_utils.inputs import readers
 from ..plugin_utils.planning import report, standalone
@@ -20,6 +20,9 @@ _PHASES = {
         reading.plan,
         changing.prepare,
         finishing.finish,
+        removing.evict,
+        removing.reset,
+        removing.forget,
         summary.summarise,
     )
 }
@@ -30,6 +33,7 @@ class ActionModule(Action):
         readers.record(
             {
                 "name": readers.one_of("select", "join", *_PHASES),
+                "removing": readers.boolean,
                 "role": lambda value, path: standalone.role(value, path) if value else None,
             },
             required=["name"],
@@ -40,7 +44,7 @@ class ActionModule(Action):
         try:
             if options["name"] == "select":
                 session.require_lockstep()
-                return reading.select(session, options.get("role"))
+                return reading.select(session, options.get("role"), options.get("removing", False))
             if options["name"] == "join":
                 return changing.join(session, options["role"])
             return _PHASES[options["name"]](session)

@@ -74,6 +74,8 @@ class Api:
                 data = response.read()
             except (OSError, http.client.HTTPException) as error:
                 self._connection.close()
+                if attempt == 1:
+                    continue  # a load balancer may take a moment to drop a dead server
                 raise refuse(f"the API server did not answer ({error})", _UNREACHABLE_FIX) from None
             if response.status not in _PASSING_STATUSES or attempt == _ATTEMPTS:
                 break

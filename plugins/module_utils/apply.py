@@ -13,42 +13,81 @@ import signal
 import subprocess
 import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from . import programs
+from . import direct, programs
 from .calls import Json
 from .errors import refuse, scrub
 from .identity import prove, read_text
-from .layout import ARTIFACTS, BOOT_SCRIPT, BOOT_UNIT, HOME, LOCK, LOG, RECORD, SCRIPT, STAGE
+from .layout import ARTIFACTS, BOOT_SCRIPT, BOOT_UNIT, CLAIM, HOME, LOCK, LOG, RECORD, SCRIPT, SENTINEL, STAGE
 
 _LOG_LINES = 15
+
+
+@contextmanager
+def _locked(seconds: int) -> Iterator[tuple[int, bool]]:
+    """The lock's descriptor, and whether it had to be waited for: a join outlives a dropped connection."""
+    os.makedirs(HOME, 0o700, exist_ok=True)
+    deadline, waited = time.monotonic() + seconds, False
+    with open(LOCK, "w") as lock:
+        while True:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            except BlockingIOError:
+                if time.monotonic() > deadline:
+                    raise refuse("another join is running on this host", "wait for it to end, then run again") from None
+                waited = True
+                time.sleep(0.5)
+        yield lock.fileno(), waited
+
+
+def _record() -> Json:
+    with suppress(ValueError):
+        return dict(json.loads(read_text(RECORD)))
+    return {}
 
 
 def apply(
     boot_files: list[Json], files: list[Json], uploads: list[str], seconds: int, await_ready: Json | None
 ) -> Json:
-    os.makedirs(HOME, 0o700, exist_ok=True)
-    with open(LOCK, "w") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise refuse("another join is running on this host", "wait for it to end, then run again") from None
-        shutil.rmtree(STAGE, ignore_errors=True)
-        Path(LOG).unlink(missing_ok=True)
-        try:
-            if boot_files:
-                _write_all(boot_files)
-                for command in (["bash", BOOT_SCRIPT], ["systemctl", "enable", BOOT_UNIT]):
-                    _run(command, seconds, None, "boot_commands")
-            _write_all(files)
-            for upload in uploads:
-                os.makedirs(ARTIFACTS, exist_ok=True)
-                shutil.move(upload, ARTIFACTS)
-            _run(["bash", SCRIPT], seconds, lock.fileno())
-        finally:
-            shutil.rmtree(STAGE, ignore_errors=True)
+    with _locked(seconds) as (lock, waited):
+        if not (waited and _record().get("state") == "joined"):
+            _join(boot_files, files, uploads, seconds, lock)
     if await_ready:
         _await_ready(**await_ready)
+    return {}
+
+
+def _join(boot_files: list[Json], files: list[Json], uploads: list[str], seconds: int, lock: int) -> None:
+    shutil.rmtree(STAGE, ignore_errors=True)
+    Path(LOG).unlink(missing_ok=True)
+    try:
+        if boot_files:
+            _write_all(boot_files)
+            for command in (["bash", BOOT_SCRIPT], ["systemctl", "enable", BOOT_UNIT]):
+                _run(command, seconds, None, "boot_commands")
+        _write_all(files)
+        for upload in uploads:
+            os.makedirs(ARTIFACTS, exist_ok=True)
+            shutil.move(upload, ARTIFACTS)
+        _run(["bash", SCRIPT], seconds, lock)
+    finally:
+        shutil.rmtree(STAGE, ignore_errors=True)
+
+
+def reset(script: str, seconds: int) -> Json:
+    """Take away the host's identity and what the distribution keeps for it."""
+    with _locked(seconds):
+        Path(LOG).unlink(missing_ok=True)
+        _run(["bash", "-ec", script], seconds, None, "reset")
+        if os.path.exists(BOOT_SCRIPT):
+            _run(["systemctl", "disable", BOOT_UNIT], seconds, None, "reset")
+        shutil.rmtree(STAGE, ignore_errors=True)
+        for path in (RECORD, CLAIM, BOOT_SCRIPT, SENTINEL):
+            Path(path).unlink(missing_ok=True)
     return {}
 
 
@@ -111,7 +150,7 @@ def _run(command: list[str], seconds: int, lock: int | None, step: str = "") -> 
         script.wait()
         outcome = f"did not end within {seconds} s"
     if script.returncode:
-        step = step or json.loads(read_text(RECORD) or "{}").get("step", "start")
+        step = step or _record().get("step", "start")
         last_words = scrub(read_text(LOG)).rpartition(f"kubejoin: step: {step}\n")[2].strip().splitlines()[-_LOG_LINES:]
         raise refuse(
             "\n  ".join([f"the step '{step}' {outcome}", *last_words]),
@@ -119,7 +158,7 @@ def _run(command: list[str], seconds: int, lock: int | None, step: str = "") -> 
         )
 
 
-def _await_ready(layout: Json, ca_cert: str, api_servers: list[list[str | int]], seconds: int) -> None:
+def _await_ready(layout: Json, ca_cert: str, api_servers: direct.Servers, seconds: int) -> None:
     deadline = time.monotonic() + seconds
     while True:
         node = prove(layout, ca_cert, api_servers)["node"]

@@ -5,7 +5,9 @@ from __future__ import annotations
 from .calls import Calls
 from .cluster_changes import approve, finish, write
 from .cluster_reads import certificate_requests, inspect, observe, trusted_ca
+from .eviction import drain, remove_members
 
 CLUSTER_CALLS: Calls = {
-    call.__name__: call for call in (observe, trusted_ca, inspect, certificate_requests, write, approve, finish)
+    call.__name__: call
+    for call in (observe, trusted_ca, inspect, certificate_requests, write, approve, finish, drain, remove_members)
 }

@@ -18,7 +18,10 @@ _CLUSTER_INFO = "/api/v1/namespaces/kube-public/configmaps/cluster-info"
 
 
 def write(way: Json, writes: list[Json], signed: list[str]) -> Json:
-    """Create or update objects, in order. One with an `owner` is collected once that object is gone."""
+    """Create or update objects, in order. One with an `owner` is collected once that object is gone.
+
+    Such an object is only ever created: if it is there by now, another run has just made it for its own hosts.
+    """
     with reach(way) as api:
         for item in writes:
             body = item["body"]
@@ -27,7 +30,7 @@ def write(way: Json, writes: list[Json], signed: list[str]) -> Json:
                 reference = {"apiVersion": owner["apiVersion"], "kind": owner["kind"]}
                 reference.update(name=owner["metadata"]["name"], uid=owner["metadata"]["uid"])
                 body["metadata"]["ownerReferences"] = [reference]
-            if api.send("POST", item["collection"], body, tolerate=(409,)) is None:
+            if api.send("POST", item["collection"], body, tolerate=() if item["owner"] else (409,)) is None:
                 api.send("PATCH", f"{item['collection']}/{body['metadata']['name']}", body)
         _await_signatures(api, signed)
     return {}

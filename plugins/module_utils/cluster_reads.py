@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import base64
+import socket
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
 
-from . import programs
+from . import etcd, programs
 from .api import Api, connect
 from .calls import Json
 from .cluster_access import NotAControlPlane, locate, reach
@@ -27,6 +30,8 @@ def observe(ways: list[Json], paths: list[str], traces: list[str], names: list[s
         way, kubectl = locate(ways)
     except NotAControlPlane:
         return {"way": None, "traces": [path for path in traces if Path(path).exists()]}
+    if way.get("etcd"):
+        etcd.require_quorum(way["etcd"])
     with connect(kubectl) as api:
         version = (api.send("GET", "/version") or {})["gitVersion"]
         control_planes = [summarise(node) for node in api.items(NODES, labelSelector=CONTROL_PLANE_LABEL)]
@@ -51,10 +56,20 @@ def trusted_ca(ways: list[Json]) -> Json:
     return {"ca_cert": base64.b64decode(encoded or "").decode(errors="replace")}
 
 
-def inspect(way: Json, names: list[str], paths: list[str], files: list[str], tokens: bool) -> Json:
+def inspect(
+    way: Json,
+    paths: Sequence[str],
+    names: Sequence[str] = (),
+    files: Sequence[str] = (),
+    tokens: bool = False,
+    etcd_access: Json | None = None,
+    resolve: str = "",
+) -> Json:
     """A closer look, for the hosts that turned out to need joining. The answer holds secrets."""
     with reach(way) as api:
         return {
+            "etcd": etcd_access and etcd.members(etcd_access),
+            "resolved": _resolved(resolve),
             "nodes": find_nodes(api, names, []),
             "objects": {path: api.get(path) for path in paths},
             "files": {name: Path(name).read_text() for name in files if Path(name).is_file()},
@@ -62,12 +77,18 @@ def inspect(way: Json, names: list[str], paths: list[str], files: list[str], tok
         }
 
 
+def _resolved(host: str) -> list[str]:
+    with suppress(OSError):
+        return sorted({str(each[4][0]) for each in socket.getaddrinfo(host, None)}) if host else []
+    return []
+
+
 def certificate_requests(way: Json, names: list[str]) -> Json:
     with reach(way) as api:
         return {"requests": api.items(CERTIFICATE_REQUESTS), "nodes": find_nodes(api, names, [])}
 
 
-def find_nodes(api: Api, names: list[str], host_ids: list[str]) -> list[Json]:
+def find_nodes(api: Api, names: Sequence[str], host_ids: list[str]) -> list[Json]:
     """The Nodes with these names or host labels, at a cost that follows their number and not the cluster's."""
     wanted, wanted_ids = set(names), set(host_ids)
     if len(wanted) > _MANY or len(wanted_ids) > _MANY:

@@ -39,7 +39,7 @@ def _node_name(pair: str) -> str:
     return der[start + len(_NODE_PREFIX) : start + length].decode(errors="replace")
 
 
-def prove(layout: Json, ca_cert: str, servers: list[list[str | int]]) -> Json:
+def prove(layout: Json, ca_cert: str, servers: direct.Servers) -> Json:
     """Fetch the host's own Node with the kubelet's certificate. `name` is empty where there is no certificate."""
     kubeconfig = read_text(layout["kubelet_kubeconfig"])
     pair = [_kubeconfig_value(kubeconfig, key) for key in ("client-certificate", "client-key")]
@@ -53,7 +53,7 @@ def prove(layout: Json, ca_cert: str, servers: list[list[str | int]]) -> Json:
     }
     if identity["name"]:
         own = urlsplit(_kubeconfig_value(kubeconfig, "server"))
-        own_server: list[list[str | int]] = [[own.hostname, own.port or 443]] if own.hostname else []
+        own_server: direct.Servers = [[own.hostname, own.port or 443]] if own.hostname else []
         try:
             context = direct.trusting(ca_cert, pair)
         except (ssl.SSLError, FileNotFoundError):

@@ -13,3 +13,5 @@ RECORD = f"{HOME}/record.json"
 CLAIM = "/var/lib/kubelet/kubejoin-claim"
 LOCK = f"{HOME}/lock"
 LOG = f"{HOME}/join.log"
+# Where Cluster API's tooling looks.
+SENTINEL = "/run/cluster-api/bootstrap-success.complete"

@@ -44,6 +44,7 @@ def summarise(node: Json) -> Json:
         "ready": condition.get("status") == "True",
         "not_ready_because": condition.get("message", "it has not reported yet"),
         "version": status.get("nodeInfo", {}).get("kubeletVersion", ""),
+        "system_uuid": status.get("nodeInfo", {}).get("systemUUID", "").lower(),
         "flags": _flags(metadata.get("annotations") or {}) if CONTROL_PLANE_LABEL in metadata.get("labels", {}) else {},
         "finished": FINISHED_ANNOTATION in (metadata.get("annotations") or {}),
     }

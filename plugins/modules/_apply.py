@@ -5,7 +5,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: _apply
-short_description: Private. Carries out a planned join on a host
+short_description: Private. Carries out a planned join or reset on a host
 description:
   - Used by this collection's own plugins. It may change in any release.
 author: The kubejoin.nodes maintainers (!UNKNOWN)
@@ -29,13 +29,13 @@ answer:
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.apply import apply
+from ..module_utils.apply import apply, reset
 from ..module_utils.calls import ARGUMENT_SPEC, answer
 
 
 def main() -> None:
     module = AnsibleModule(ARGUMENT_SPEC, supports_check_mode=False)
-    module.exit_json(answer=answer({"apply": apply}, module.params["request"]))
+    module.exit_json(answer=answer({"apply": apply, "reset": reset}, module.params["request"]))
 
 
 if __name__ == "__main__":

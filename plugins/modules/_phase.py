@@ -15,6 +15,9 @@ options:
   role:
     description: The role of the hosts that the phase is about.
     type: str
+  removing:
+    description: Whether the run removes hosts.
+    type: bool
 """
 
 EXAMPLES = r"""

@@ -75,6 +75,7 @@ class Node:
     not_ready_because: str
     finished: bool
     version: str = ""
+    system_uuid: str = ""
     flags: dict[str, list[str]] = field(default_factory=dict)  # what its distribution was started with, if it says
 
     @property
@@ -84,6 +85,10 @@ class Node:
     @property
     def is_control_plane(self) -> bool:
         return CONTROL_PLANE_LABEL in self.labels
+
+    @property
+    def ips(self) -> list[str]:
+        return self.machine.of_type("InternalIP")
 
     @property
     def machine(self) -> Machine:
@@ -100,6 +105,7 @@ class Cluster:
     api_port: int = API_PORT  # on the control planes themselves
     machines: tuple[Machine, ...] = ()
     certified_names: frozenset[str] | None = None  # what the API servers' certificates name; None if unknown
+    families: tuple[int, ...] = ()  # of its service addresses, the first one first; empty if unknown
     has_ready_node: bool = True
     live: bool = False  # whether this run reaches its API
     founder: str = ""  # the host that is to found it; empty once it exists
@@ -125,6 +131,7 @@ class NodeSpec:
     peer: str  # an address in the cluster; the route to it gives the node's own
     labels: Mapping[str, str]  # those that the kubelet sets
     facts: Json | None = None
+    is_wiped_first: bool = False
     airgap: tuple[str, ...] = ()  # the names of the files in its air-gap folder
     siblings: tuple[str, ...] = ()  # for a founder: where the other control planes will be
 
@@ -154,6 +161,7 @@ class Bootstrap:
     files: tuple[File, ...] = ()
     functions: str = ""  # shell, for the steps to call
     steps: tuple[Step, ...] = ()  # after the user's pre_commands, once the node has its name and address
+    preparation: tuple[Step, ...] = ()  # before the node first reaches for the cluster
     uploads: tuple[str, ...] = ()  # large files on the controller, for the steps to install
     # In place of all that: an Ignition config that fetches the join from the cluster.
     pointer: Json | None = None

@@ -5,6 +5,7 @@ import json
 import pytest
 import yaml
 
+from tests import support
 from tests.lab import demo, secrets
 from tests.lab.harness import rancher
 from tests.lab.harness.clusters import Cluster, Controller
@@ -80,7 +81,18 @@ def test_servers_and_agents_join_by_every_delivery(lab, cluster, flavour, contro
     assert cluster.ready() >= {*servers, *agents} and not cluster.tokens()
     assert controller.join(*lasting).succeeded().changed == 0
     assert config_of(booted[0], flavour)["cluster-cidr"] == [CIDR]
-    cluster.forget("s3", "s4", "s5", "a2", "a3", "a4")
+
+    removal = controller.play(support.ROOT / "remove-nodes.yml", "-e", "kubejoin_remove=s3,a2,a3").succeeded()
+    assert "etcd member s3 goes" in removal.row("s3") and cluster.nodes().keys().isdisjoint({"s3", "a2", "a3"})
+    assert f"a2.node-password.{flavour}" not in cluster.secrets()
+    lab.destroy("a3")
+    # A re-imaged agent whose Node has gone quiet, and a server that the removal has left fit to join.
+    lab.boot(a4=49)
+    quiet = {"status": {"conditions": [{"type": "Ready", "status": "Unknown"}]}}
+    cluster.kubectl(f"patch node a4 --subresource status -p '{json.dumps(quiet)}'")
+    controller.inventory({"s1": {}, "s3": {}}, {"a4": {}}, prepare=True, mirror=rancher.MIRROR)
+    assert "2 joined" in controller.join("-e", "kubejoin_replace=a4").succeeded().output
+    cluster.forget("s3", "s4", "s5", "a2", "a4")
 
 
 def test_each_failure_ends_in_time_with_its_cause(lab, cluster, flavour, controller):

@@ -17,7 +17,7 @@ PUBLIC = {
         "registration_addresses",
         "user_data",
     },
-    "role": {"control_plane", "worker"},
+    "role": {"control_plane", "remove", "worker"},
 }
 
 

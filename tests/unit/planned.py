@@ -53,10 +53,11 @@ def node(name, ip="10.0.0.1", labels=(), ready=True, finished=False):
     return {"name": name, "labels": dict(labels), "taints": [], "addresses": addresses, **state}
 
 
-def facts(hostname, member=None, **changes):
+def facts(hostname, member=None, ip="10.0.0.50", **changes):
     """What the probe says of a prepared host. Its `reach` is filled in for the servers that it was asked to try."""
     identity = {"name": "", "ca_cert": "", "status": 0, "node": None}
     if member:
+        ip = member["addresses"][0]["address"] if ip == "10.0.0.50" else ip
         identity = {
             "name": member["name"],
             "ca_cert": support.key_pair("ca").certificate,
@@ -67,17 +68,34 @@ def facts(hostname, member=None, **changes):
         "hostname": hostname,
         "identity": identity | changes.pop("identity", {}),
         "claim": "",
-        "addresses": [{"interface": "eth0", "address": "10.0.0.50"}, {"interface": "eth1", "address": "192.168.1.50"}],
-        "route_source": "10.0.0.50",
+        "addresses": [{"interface": "eth0", "address": ip}, {"interface": "eth1", "address": "192.168.1.50"}],
+        "route_source": ip,
         "runtimes": ["/var/run/containerd/containerd.sock"],
         "leftovers": [],
         "paths": [],
+        "folders": {},
         "machine": "x86_64",
+        "system": "debian 13",
+        "product_uuid": "",
+        "ports": [22],
+        "swap_now": False,
+        "swap_at_boot": False,
+        "forwarding": ["4", "6"],
+        "modules": ["overlay", "br_netfilter"],
+        "selinux": False,
+        "firewall": "",
+        "no_proxy": [],
+        "runtime": {"name": "containerd", "cgroup_driver": "systemd", "tells_driver": False},
+        "handshake": {},
         "missing_programs": [],
         "versions": {"kubeadm": "v1.34.3", "kubelet": "Kubernetes v1.34.3"},
         "faults": {},
         **changes,
     }
+
+
+def member(name, ip, healthy=True, learner=False):
+    return {"id": f"id of {ip}", "name": name, "addresses": [ip], "learner": learner, "healthy": healthy}
 
 
 class World:
@@ -89,13 +107,14 @@ class World:
         self.nodes, self.objects, self.local_files, self.limit = [], {}, {}, None
         self.facts = {"cp1": facts("cp1", self.control_planes[0])}
         self.configuration = {"controlPlaneEndpoint": "api.example.com:8443", **configuration}
+        self.etcd, self.consent, self.kubelet = [member("cp1", "10.0.0.1")], {}, {}
         self.advertised = "api.example.com:8443"
         self.files = {f"/etc/kubernetes/pki/{name}": content for name, content in support.pki_files().items()}
         self.now, self.ledger, self.chance = NOW, None, random.Random(1)
 
     def variables(self, host, only=None):
         own = self.groups["kube_control_plane"].get(host) or self.groups["kube_node"].get(host) or {}
-        return {name: value for name, value in own.items() if only is None or name in only}, host
+        return {name: value for name, value in (own | self.consent).items() if only is None or name in only}, host
 
     def observation(self):
         ca_data = base64.b64encode(support.key_pair("ca").certificate.encode()).decode()
@@ -110,6 +129,7 @@ class World:
             | {
                 observed.CLUSTER_INFO: {"data": {"kubeconfig": yaml.safe_dump(info)}},
                 observed.KUBEADM_CONFIG: {"data": {"ClusterConfiguration": yaml.safe_dump(self.configuration)}},
+                observed.KUBELET_CONFIG: {"data": {"kubelet": yaml.safe_dump({"kind": "K", **self.kubelet})}},
                 observed.API_SERVERS: {"ports": [{"port": 6443}], "endpoints": servers},
             },
             "control_planes": self.control_planes,
@@ -123,21 +143,25 @@ class World:
 
     def plan(self):
         batch = self.limit or list({name: None for group in self.groups.values() for name in group})
-        chosen = selection.select(self, batch, None, reader_of(self.local_files))
+        chosen = selection.select(self, batch, None, reader_of(self.local_files), "remove" in self.consent)
         situation = planner.survey(
             Situation(chosen, finding.sighting(self.observation(), {"names": []}, "cp1", chosen.common))
         )
-        situation.facts = {}
+        situation.facts, situation.folders = {}, {"airgap": tuple(self.local_files)}
         for host in situation.selection.hosts:
             if host.over_ssh and host.name not in situation.selection.problems:
-                found = self.facts.get(host.name) or facts(host.name)
+                found = self.facts.get(host.name) or facts(
+                    host.name, ip=f"10.0.0.{50 + len(set(situation.facts) - {'cp1'})}"
+                )
                 if isinstance(found, dict):
                     tried = questions.probe_request(host, situation)["servers"]
-                    reach = [{"fault": found["faults"].get(str(s), ""), "source": "10.0.0.50"} for s in tried]
+                    seen = {"source": "", "targets": [], "is_own": False, "clock_ahead": 0, **found["handshake"]}
+                    reach = [{**seen, "fault": found["faults"].get(str(server), "")} for server in tried]
                     found = {**found, "reach": reach}
                 situation.facts[host.name] = found
         if request := questions.inspect_request(situation):
             situation.inspection = {
+                "etcd": request["etcd_access"] and self.etcd,
                 "objects": {path: self.objects.get(path) for path in request["paths"]},
                 "files": {path: self.files[path] for path in request["files"] if path in self.files},
                 "tokens": {name: body["data"] for name, body in self.tokens().items() if request["tokens"]},

@@ -21,7 +21,7 @@ from ansible.utils.unsafe_proxy import wrap_var
 from ...module_utils import calls
 from ...module_utils.calls import Json
 from ...module_utils.errors import JoinError, Problem, collecting, raise_all, refuse, scrub
-from ..inputs import documents, readers
+from ..inputs import documents, network, readers
 from ..inputs.variables import CONSENTS, PREFIX
 from .store import Store
 
@@ -179,6 +179,10 @@ class TaskSession:
         address = host
         with collecting(problems):
             address = str(self._value("ansible_host", scope)) if "ansible_host" in scope else host
+        # Kubespray's inventories give a node's address as `ip`.
+        if "ip" in scope and not any(values.get(name) for name in ("node_ip", "node_cidr", "node_interface")):
+            with collecting(problems):
+                values["node_ip"] = network.as_ip(str(self._value("ip", scope)))
         return values, address
 
     def _in_inventory(self, host: str, name: str) -> bool:

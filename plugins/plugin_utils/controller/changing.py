@@ -10,6 +10,7 @@ from ..distributions import DISTRIBUTIONS
 from ..model import Role
 from ..planning import founding
 from ..planning.plan import HostPlan, Plan
+from . import removing
 from .handover import JOINED, SKIPPED, work_of
 from .output_folder import OutputFolder
 from .session import Session, apply, call_cluster
@@ -23,9 +24,13 @@ def prepare(session: Session) -> Json:
     changed = bool(plan.writes)
     needs_signature = DISTRIBUTIONS[seen.cluster.distribution].needs_signature
     kubeconfig = {folder.path / founding.KUBECONFIG: plan.kubeconfig} if plan.kubeconfig else {}
+    # Set beforehand, so that even a crash here keeps every host from being wiped or joined.
+    session.store.put("halt", JoinError())
     try:
         if seen.cluster.founder and seen.cluster.live:
             _found(session, plan, seen.cluster.founder, folder, kubeconfig)
+        removing.remove_members(session, plan.hosts, seen)
+        changed |= removing.delete_objects(session, plan.hosts, seen, [])
         if plan.writes:
             signed = [row.grant.token_id for row in plan.hosts if row.grant and row.host.over_ssh and needs_signature]
             writes = [vars(write) for write in plan.writes]
@@ -39,6 +44,8 @@ def prepare(session: Session) -> Json:
     except JoinError as error:
         # The phases after this one must still revoke what was issued, and say what happened.
         session.store.put("halt", error)
+    else:
+        session.store.put("halt", None)
     return {"changed": changed}
 
 
@@ -67,6 +74,7 @@ def join(session: Session, role: Role | None) -> Json:
         # Set beforehand, so that even a crash here keeps the next control plane from starting.
         store.put("halt", JoinError())
     try:
+        removing.reset_host(session, row)
         apply(session, row.parcel.request)
     except JoinError as error:
         store.put(f"result:{session.host}", error.about(session.host))

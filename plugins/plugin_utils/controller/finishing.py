@@ -31,7 +31,7 @@ def finish(session: Session) -> Json:
     revoke, pending = list(plan.stale), []
     halted = session.store.get("halt")
     for row in plan.hosts:
-        applied = row.action in (Action.FOUND, Action.JOIN, Action.RESUME)
+        applied = row.is_applied
         if applied and session.store.get(f"result:{row.host.name}") != JOINED:
             revoke += [row.grant.path] if row.grant else []
         elif row.finishing:

@@ -18,6 +18,7 @@ JOINED = "joined"
 @dataclass
 class Ending:
     states: dict[str, Json] = field(default_factory=dict)  # by host: how far its Node has come
+    removed: set[str] = field(default_factory=set)
     problems: list[Problem] = field(default_factory=list)
 
 

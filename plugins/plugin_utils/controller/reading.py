@@ -34,18 +34,18 @@ def enrol(session: Session) -> Json:
     return {}
 
 
-def select(session: Session, role: Role | None) -> Json:
-    store = session.store
-    batch = [name for name in session.batch if role is None or store.get(f"enrolled:{name}")]
+def select(session: Session, role: Role | None, removing: bool) -> Json:
+    store, in_users_play = session.store, session.store.get(f"enrolled:{session.host}")
+    batch = [name for name in session.batch if not in_users_play or store.get(f"enrolled:{name}")]
     store.clear()
-    chosen = selection.select(session, batch, role, session.read_file)
+    chosen = selection.select(session, batch, role, session.read_file, removing)
     if not chosen.hosts:
         session.show("Summary: no host of this run is a node to join.")
         return {}
     if len(chosen.problems) == len(chosen.hosts):
         raise JoinError(*chosen.all_problems)
     kubeconfig = chosen.common.kubeconfig and session.find_file(chosen.common.kubeconfig)
-    declared = finding.declared(chosen)
+    declared = None if removing else finding.declared(chosen)
     store.put("search", Search(chosen, kubeconfig, Sighting(declared) if declared else None))
     store.put("hosts:sources", [] if declared else ["localhost"] if kubeconfig else finding.sources(chosen))
     # Tasks that run once need some host to run for.
@@ -59,7 +59,7 @@ def observe(session: Session) -> Json:
     source = finding.CONTROLLER if search.kubeconfig else session.delegate
     if search.seen and not finding.needs_second_opinion(source, search.selection, search.seen):
         return {"skipped": True}
-    request = finding.observe_request(search.selection.hosts, search.kubeconfig)
+    request = finding.observe_request(search.selection.hosts, search.kubeconfig, search.selection.common.leaving)
     call, arguments = ("trusted_ca", {"ways": request["ways"]}) if search.seen else ("observe", request)
     try:
         answer = call_cluster(session, source, call, arguments)
@@ -182,14 +182,15 @@ def plan(session: Session) -> Json:
     return {"changed": bool(session.check_mode and has_work), "plan": [report.row_data(row) for row in decided.hosts]}
 
 
-_IDLE = (Action.MEMBER, Action.WAIT, Action.BLOCKED)
+_IDLE = (Action.MEMBER, Action.WAIT, Action.ABSENT, Action.BLOCKED)
 
 
 def _hand_over(session: Session, decided: Plan, situation: Situation, folder: OutputFolder) -> None:
-    store, busy = session.store, []
+    store, busy = session.store, list[str]()
     for row in decided.hosts:
-        if row.host.over_ssh and row.action in (Action.FOUND, Action.JOIN, Action.RESUME, Action.BLOCKED):
-            busy.append(row.host.name)
+        if row.host.over_ssh and (row.is_applied or row.problems or (row.eviction and row.eviction.reset)):
+            # An unfinished control plane may hold etcd's one place for a learner, so it goes first.
+            busy.insert(0 if row.action is Action.RESUME else len(busy), row.host.name)
             store.put(f"job:{row.host.name}", row)
         # What is kept for the whole run need not carry these.
         row.spec = None

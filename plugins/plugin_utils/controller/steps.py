@@ -52,7 +52,7 @@ def ensure_token(session: Session, name: str, ttl: int, kubeconfig: str | None) 
     own = [grant for grant in seen.grants if grant.host == name and not grant.first_boot]
     grant, token = max(own, key=lambda grant: grant.expires, default=None), None
     if grant:
-        request = {"way": seen.way, "names": [], "paths": [grant.path], "files": [], "tokens": False}
+        request = {"way": seen.way, "paths": [grant.path]}
         secret = call_cluster(session, seen.source, "inspect", request)["objects"][grant.path]
         token = secret and tokens.token_in(secret["data"])
     if grant and token and not grant.needs_rearming(now, ttl):

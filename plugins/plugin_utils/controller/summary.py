@@ -30,8 +30,7 @@ def summarise(session: Session) -> Json:
     else:
         written = not (halted and halted.problems)
         outcomes = {
-            row.host.name: _outcome(row, results.get(row.host.name), ending.states.get(row.host.name), folder, written)
-            for row in plan.hosts
+            row.host.name: _outcome(row, results.get(row.host.name), ending, folder, written) for row in plan.hosts
         }
         text = report.summary_text(plan, outcomes, dict.fromkeys([*report.blockers(plan), *failures, *unreported]))
         if plan.kubeconfig and written:
@@ -43,11 +42,14 @@ def summarise(session: Session) -> Json:
     return {"summary": text.partition("\n")[0]}
 
 
-def _outcome(row: HostPlan, result: object, state: Json | None, folder: OutputFolder, written: bool) -> tuple[str, str]:
-    if row.action in (Action.MEMBER, Action.BLOCKED):
+def _outcome(row: HostPlan, result: object, ending: Ending, folder: OutputFolder, written: bool) -> tuple[str, str]:
+    state = ending.states.get(row.host.name)
+    if row.action in (Action.MEMBER, Action.ABSENT, Action.BLOCKED):
         return row.action.value, ""
     if isinstance(result, JoinError):
         return "failed", ""
+    if row.action is Action.REMOVE:
+        return "removed" if row.host.name in ending.removed else "not removed", ""
     if state and "name" in state:
         return ("unfinished", state["waiting"]) if state["waiting"] else (JOINED, f"as {state['name']}")
     if row.parcel and written:

@@ -133,6 +133,7 @@ kubejoin_first_to_answer() {
 
 kubejoin_find_address() {
   local address
+  kubejoin_need curl
   for address in "${kubejoin_required[@]}"; do kubejoin_wait kubejoin_first_to_answer "$address"; done
   kubejoin_wait kubejoin_first_to_answer "${kubejoin_addresses[@]}"
   echo "$KUBEJOIN_ADDRESS is the first address that answers and is in the server's certificate"

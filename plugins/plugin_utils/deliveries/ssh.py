@@ -44,7 +44,7 @@ class Ssh(Delivery):
             File(BOOT_SCRIPT, script.boot_script(settings.boot_commands).encode(), 0o600),
             File(f"/etc/systemd/system/{BOOT_UNIT}", systemd.boot_unit().encode()),
         ]
-        has_commands = settings.boot_commands or settings.pre_commands or settings.post_commands
+        has_commands = settings.prepare or settings.boot_commands or settings.pre_commands or settings.post_commands
         request = {
             "boot_files": [_encoded(file) for file in boot_files if settings.boot_commands],
             "files": [_encoded(file) for file in (*script.staged_files(join), *settings.files)],

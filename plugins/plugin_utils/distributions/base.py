@@ -99,6 +99,10 @@ class Distribution(ABC):
     # An object by which the cluster binds a {name} to one installation, and the file on a node that answers to it.
     name_record = ""
     name_password = ""
+    # How a control plane usually reaches its own etcd member.
+    own_etcd: Json | None = None
+    # Whether `prepare` keeps the cluster's traffic away from a proxy.
+    mends_proxy = False
     kubelet_takes_labels = True
     # Whether a node needs its certificate requests approved.
     admits = False
@@ -117,6 +121,20 @@ class Distribution(ABC):
 
     @abstractmethod
     def bootstrap(self, spec: NodeSpec, cluster: Cluster, credentials: Credentials) -> Bootstrap: ...
+
+    def notes(self, spec: NodeSpec, cluster: Cluster) -> list[str]:
+        """What the plan should say about this node's join."""
+        return []
+
+    def etcd_access(self, cluster: Cluster) -> Json | None:
+        """How members are read and removed: with etcd's `ca` and a client `pair`, or by a `label` and annotations
+        on their Nodes. None where etcd is not on the control planes.
+        """
+        return None
+
+    def reset_script(self, host: Host, cluster: Cluster) -> str:
+        """Shell that makes a node a plain host again, once its etcd member is gone."""
+        raise self._lacks("reset")
 
     def layout(self, host: Host, cluster: Cluster) -> Json:
         """What the probe is to look for."""

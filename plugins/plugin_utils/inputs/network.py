@@ -41,6 +41,11 @@ def ip(value: Any, path: str) -> str:
     return address
 
 
+def family(address: str) -> int:
+    """Of an address or a network."""
+    return 6 if ":" in address else 4
+
+
 def is_reachable_ip(address: str) -> bool:
     parsed = ipaddress.ip_address(address)
     return not (parsed.is_unspecified or parsed.is_loopback or parsed.is_link_local or parsed.is_multicast)

@@ -185,7 +185,8 @@ class Settings:
     node_ip: tuple[str, ...] | None = _variable(
         network.node_ips,
         "raw",
-        "The node's address, or two for dual stack. By default the source address of its route to the cluster.",
+        "The node's address, or two for dual stack. By default Kubespray's `ip`, or the source address of its "
+        "route to the cluster.",
     )
     node_cidr: tuple[str, ...] | None = _variable(
         network.cidrs, "raw", "Use the node's address in this network, or in two for dual stack."
@@ -246,6 +247,11 @@ class Settings:
     prepare: bool = _variable(readers.boolean, "bool", "Install and configure what a joining host lacks.", False)
     mirror: str | None = _variable(
         _url, "str", "Install from this URL in place of the distribution's own releases or package repository."
+    )
+    repository_key: str | None = _variable(
+        readers.matching(r"(?s).*-----BEGIN PGP PUBLIC KEY BLOCK-----.*", "an armoured public key", secret=True),
+        "str",
+        "The armoured key that the package repository must be signed with. By default it is fetched from there.",
     )
     airgap_dir: str | None = _variable(
         readers.line, "str", "Install from this folder on the controller, over SSH, and from no network."
@@ -316,7 +322,7 @@ class Settings:
         formats.whole_seconds, "str", "How long the credentials in user-data live. By default 2h."
     )
     join_timeout: int = _variable(
-        formats.whole_seconds, "str", "How long a join, and the wait for Ready, may take.", "15m"
+        formats.whole_seconds, "str", "How long a join, the wait for Ready, or a drain may take.", "15m"
     )
     wait_for_first_boot: bool = _variable(
         readers.boolean, "bool", "After writing the user-data, wait until the machine has booted and joined.", False
@@ -327,6 +333,24 @@ class Settings:
         "The control plane on which to found a new cluster. For one run: refused in an inventory.",
         cluster_wide=True,
     )
+    replace: list[str] | None = _variable(
+        _host_names,
+        "raw",
+        "Hosts whose dead or re-imaged Node is to be taken out, and which are then wiped and joined again. For one "
+        "run: refused in an inventory.",
+        cluster_wide=True,
+    )
+    remove: list[str] | None = _variable(
+        _host_names,
+        "raw",
+        "Hosts to drain, wipe and take out, with the playbook `remove_nodes` or the role `remove`. For one run: "
+        "refused in an inventory.",
+        cluster_wide=True,
+    )
+
+    @property
+    def leaving(self) -> list[str]:
+        return [*(self.replace or ()), *(self.remove or ())]
 
     @property
     def authority(self) -> pki.Authority | None:
@@ -342,8 +366,9 @@ EXCLUSIVE = (
     ("ca_cert", "ca_cert_file"),
     ("certificate_key", "pki_dir"),
     ("mirror", "airgap_dir"),
+    ("create", "replace", "remove"),
     ("distribution_config", "distribution_config_file"),
     ("node_ip", "node_cidr", "node_interface"),
 )
 # Consent to found or destroy is given for one run, and must not linger in an inventory.
-CONSENTS = ("create",)
+CONSENTS = ("create", "replace", "remove")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
 from ...module_utils.calls import Json
@@ -36,8 +37,22 @@ def declared(selection: Selection) -> Cluster | None:
     common = selection.common
     if common.kubeconfig or common.create or not (common.endpoint and common.kubernetes_version and common.authority):
         return None
-    if sources(selection) and not any(host.settings.token for host in selection.hosts):
+    if sources(selection) and (common.leaving or not any(host.settings.token for host in selection.hosts)):
         return None
+    return as_declared(selection)
+
+
+def as_declared(selection: Selection) -> Cluster:
+    common = selection.common
+    if not (common.endpoint and common.kubernetes_version and common.authority):
+        needed = {
+            "endpoint": common.endpoint,
+            "kubernetes_version": common.kubernetes_version,
+            "ca_cert": common.authority,
+        }
+        raise JoinError(
+            *(Problem("missing", "set it, to declare the cluster", f"kubejoin_{n}") for n, v in needed.items() if not v)
+        )
     return Cluster(
         distribution=common.distribution or DEFAULT,
         version=common.kubernetes_version,
@@ -60,7 +75,8 @@ def sources(selection: Selection) -> list[str]:
     named = selection.common.distribution
     if named and not DISTRIBUTIONS[named].kubectl:
         raise refuse(f"{named} is reached from the controller only", "set it", "kubejoin_kubeconfig")
-    return [host.name for host in selection.control_planes if host.over_ssh and host.name not in selection.problems]
+    passed_over = {*selection.problems, *selection.common.leaving}
+    return [host.name for host in selection.control_planes if host.over_ssh and host.name not in passed_over]
 
 
 def ways(kubeconfig: str | None) -> list[Json]:
@@ -70,16 +86,16 @@ def ways(kubeconfig: str | None) -> list[Json]:
 
 
 def way_of(distribution: Distribution) -> Json:
-    return {"kubeconfig": distribution.kubeconfig, "kubectl": distribution.kubectl}
+    return {"kubeconfig": distribution.kubeconfig, "kubectl": distribution.kubectl, "etcd": distribution.own_etcd}
 
 
 def likely_name(host: Host) -> str:
     return (host.settings.node_name or host.name).lower()
 
 
-def observe_request(hosts: list[Host], kubeconfig: str | None) -> Json:
+def observe_request(hosts: list[Host], kubeconfig: str | None, leaving: Collection[str] = ()) -> Json:
     # A host that SSH reaches proves its own membership, so a large inventory of them costs the API nothing here.
-    unborn = [host for host in hosts if not host.over_ssh]
+    unborn = [host for host in hosts if not host.over_ssh or host.name in leaving]
     guessed = unborn if len(hosts) - len(unborn) > 20 else hosts
     return {
         "ways": ways(kubeconfig),

@@ -14,14 +14,14 @@ from ..model import Host, Node, host_id
 from .finding import likely_name
 from .plan import Action, HostPlan, Situation
 
-_WIPE = "if nothing on it is needed, add -e kubejoin_replace=<host>"
+_WIPE = "wipe and join it with -e kubejoin_replace=<host>"
 
 
 def classify(situation: Situation) -> list[HostPlan]:
     nodes = situation.seen.nodes.values()
     labelled = {node.joined_as: node for node in sorted(nodes, key=lambda node: node.ready)}
     waiting = {grant.host for grant in situation.seen.grants if grant.first_boot} | situation.ledger.waiting.keys()
-    other_ids = {host_id(name) for name in situation.selection.inventory_names}
+    other_ids = ids_of_inventory(situation)
     joined, distribution = set(situation.ledger.joined), DISTRIBUTIONS[situation.cluster.distribution]
     rows = []
     for host in situation.selection.hosts:
@@ -37,7 +37,7 @@ def classify(situation: Situation) -> list[HostPlan]:
             row.block(*facts.problems)
         elif facts is not None:
             _by_proof(row, facts, situation)
-        elif host.settings.pool:
+        elif host.settings.pool or host.name in (situation.selection.common.replace or ()):
             pass
         elif host.id in labelled:
             _as_member(row, labelled[host.id], situation)
@@ -52,26 +52,51 @@ def classify(situation: Situation) -> list[HostPlan]:
     return rows
 
 
-def _by_proof(row: HostPlan, facts: Json, situation: Situation) -> None:
-    identity, authority = facts["identity"], situation.cluster.authority
-    name, status = identity["name"], identity["status"]
-    ours = facts["claim"].partition(" ")[0] in authority.pins
-    theirs = None
+def ids_of_inventory(situation: Situation) -> set[str]:
+    return {host_id(name) for name in situation.selection.inventory_names}
+
+
+def has_our_claim(facts: Json, situation: Situation) -> bool:
+    return facts["claim"].partition(" ")[0] in situation.cluster.authority.pins and bool(facts["leftovers"])
+
+
+def is_elsewhere(node: Node, facts: Json) -> bool:
+    """A certificate proves a name, not a machine: a clone has it too."""
+    own = {entry["address"] for entry in facts["addresses"]}
+    return bool(own and node.ips) and own.isdisjoint(node.ips)
+
+
+def other_cluster(host: Host, facts: Json, situation: Situation) -> Problem | None:
+    identity, authority, distribution = facts["identity"], situation.cluster.authority, situation.cluster.distribution
+    fix = "take it out of the inventory, or remove it from that cluster first"
+    foreign = {path: name for name, each in DISTRIBUTIONS.items() if name != distribution for path in each.traces[:1]}
+    if kind := next((foreign[path] for path in facts.get("leftovers", ()) if path in foreign), None):
+        return Problem(f"belongs to another cluster, of {kind}", fix)
     with suppress(JoinError):
-        theirs = pki.authority(identity["ca_cert"], "")
+        if identity["status"] != 200 and not authority.same_as((theirs := pki.authority(identity["ca_cert"], "")).pins):
+            ours = situation.seen.source or "this one"
+            cause = f"belongs to another cluster: its CA is {theirs}, and {ours} has {authority}"
+            return Problem(
+                f"the control planes disagree on the CA. This host {cause}" if host.is_control_plane else cause, fix
+            )
+    return None
+
+
+def _by_proof(row: HostPlan, facts: Json, situation: Situation) -> None:
+    name, status = facts["identity"]["name"], facts["identity"]["status"]
+    node = Node(**facts["identity"]["node"]) if status == 200 else None
     row.name = name
-    if status != 200 and theirs and not authority.same_as(theirs.pins):
-        source = f"{situation.seen.source} has" if situation.seen.source else "this one has"
-        cause = f"belongs to another cluster: its CA is {theirs}, and {source} {authority}"
-        if row.host.is_control_plane:
-            cause = f"the control planes disagree on the CA. This host {cause}"
-        row.block(
-            Problem(cause, "take it out of the inventory, or remove it from that cluster first"), about_identity=True
-        )
-    elif ours and facts["leftovers"]:
+    if problem := other_cluster(row.host, facts, situation):
+        row.block(problem, about_identity=True)
+    elif row.host.name in (situation.selection.common.replace or ()):
+        row.action = Action.REPLACE
+    elif has_our_claim(facts, situation):
         row.action = Action.RESUME
-    elif status == 200:
-        _as_member(row, Node(**identity["node"]), situation)
+    elif node and is_elsewhere(node, facts):
+        cause = f"holds the certificate of the Node {name}, whose address {node.ips[0]} it does not have"
+        row.block(Problem(cause, f"if it is a clone, {_WIPE}"))
+    elif node:
+        _as_member(row, node, situation)
     elif name and status == 404:
         fix = f"restart its kubelet, which registers it again; or, {_WIPE}"
         row.block(Problem(f"its kubelet is {name}, but that Node has been deleted", fix), about_identity=True)
@@ -127,7 +152,7 @@ def check_names(rows: list[HostPlan], situation: Situation) -> None:
             row.block(Problem(cause, f"{rename}, or list each machine once"), about_identity=True)
         elif row.joins and node:
             cause = f"the name {row.name} is taken by a Node that is {'Ready' if node.ready else 'not Ready'}"
-            fix = f"{rename}; or, if that machine is gone for good, remove its Node and any etcd member"
+            fix = f"{rename}; or, if this host takes that machine's place, add -e kubejoin_replace=<host>"
             # At first boot that Node may well be this very host, switched off.
             row.block(Problem(cause, fix), about_identity=row.host.over_ssh or node.ready)
         elif record := _stale_name_record(row, situation):
@@ -144,14 +169,16 @@ def _stale_name_record(row: HostPlan, situation: Situation) -> str:
         else row.host.name in situation.ledger.waiting
     )
     found = situation.inspection["objects"].get(distribution.name_record.format(name=row.name))
-    return str(found["metadata"]["name"]) if found and row.joins and not may_own else ""
+    return str(found["metadata"]["name"]) if found and row.joins and not (may_own or row.eviction) else ""
 
 
 def _node_named(row: HostPlan, situation: Situation) -> Node | None:
     """The Node that has this host's name, unless the host has proved that it is its own."""
     facts = situation.facts.get(row.host.name)
+    if row.eviction and row.eviction.node == row.name:
+        return None
     if isinstance(facts, dict):
-        if facts["identity"]["name"] == row.name:
+        if facts["identity"]["name"] == row.name and not row.eviction:
             return None
         if found := facts.get("token_check", {}).get("node"):
             return Node(**found)

@@ -10,7 +10,7 @@ from ..deliveries import DELIVERIES
 from ..distributions import DISTRIBUTIONS
 from ..inputs import formats, network
 from ..model import Cluster, Host, NodeSpec
-from . import registration
+from . import diagnosis, registration
 from .plan import Action, HostPlan, Situation
 
 
@@ -52,7 +52,7 @@ def late_labels(host: Host, cluster: Cluster) -> dict[str, str]:
 
 def specify(row: HostPlan, situation: Situation, reserved: Json) -> None:
     """Give the row its spec, or every reason why it cannot have one."""
-    host, cluster = row.host, situation.cluster
+    host, cluster, distribution = row.host, situation.cluster, DISTRIBUTIONS[situation.cluster.distribution]
     found = situation.facts.get(host.name)
     facts = found if isinstance(found, dict) else None
     problems = DELIVERIES[host.settings.via].refusals(host.settings) + _label_problems(row, situation)
@@ -83,6 +83,7 @@ def specify(row: HostPlan, situation: Situation, reserved: Json) -> None:
             reach = dict(zip(tried, facts["reach"], strict=True))
             chosen = [registration.answering(host, cluster, offered, reach)]
             ips = own_ips(host, facts, peer or chosen[0].endpoint.host, reach[chosen[0].endpoint]["source"])
+            ips = ips if host.settings.node_ip or host.settings.node_cidr else _for_families(ips, facts, cluster)
         else:
             chosen = _kept(reserved, host, offered) or registration.certified(cluster, offered)
         row.address = ", ".join(str(candidate.endpoint) for candidate in chosen)
@@ -95,11 +96,20 @@ def specify(row: HostPlan, situation: Situation, reserved: Json) -> None:
     siblings = situation.ledger.founding.siblings if host.founds and situation.ledger.founding else []
     if host.founds and cluster.endpoint:
         peer = next(filter(network.as_ip, [*siblings, cluster.endpoint.host]), registration.BY_DEFAULT_ROUTE)
+    wiped = bool(row.eviction and row.eviction.reset)
     airgap = situation.folders.get(host.settings.airgap_dir or "", ())
     addresses = tuple(candidate.endpoint for candidate in chosen)
-    row.spec = NodeSpec(host, row.name, name_source(host), addresses, ips, peer, labels, facts, airgap, tuple(siblings))
+    row.spec = NodeSpec(
+        host, row.name, name_source(host), addresses, ips, peer, labels, facts, wiped, airgap, tuple(siblings)
+    )
     with collecting(problems):
-        problems += DISTRIBUTIONS[cluster.distribution].problems(row.spec, cluster)
+        problems += distribution.problems(row.spec, cluster)
+        row.notes += distribution.notes(row.spec, cluster)
+    if facts:
+        found_problems, notes = diagnosis.of_host(
+            row.spec, cluster, facts, host.settings.prepare and distribution.mends_proxy
+        )
+        problems, row.notes = problems + found_problems, row.notes + notes
     if facts and row.action is Action.RESUME and ips:
         problems += _changed_since_attempt(row.spec, facts["claim"])
     row.block(*name_problems, about_identity=True)
@@ -174,6 +184,14 @@ def own_ips(host: Host, facts: Json, peer: str, source: str) -> tuple[str, ...]:
     raise refuse(
         f"no address of the host fits {wanted[found.index('')]}; it has {listed}", "name one of those", setting
     )
+
+
+def _for_families(ips: tuple[str, ...], facts: Json, cluster: Cluster) -> tuple[str, ...]:
+    """An address of each of the cluster's families, in its order, from the interface that was chosen."""
+    interfaces = {entry["interface"] for entry in facts["addresses"] if entry["address"] in ips}
+    at_hand = [*ips, *(entry["address"] for entry in facts["addresses"] if entry["interface"] in interfaces)]
+    found = (next((ip for ip in at_hand if network.family(ip) == family), "") for family in cluster.families)
+    return tuple(filter(None, found)) or ips
 
 
 def _changed_since_attempt(spec: NodeSpec, claim: str) -> list[Problem]:

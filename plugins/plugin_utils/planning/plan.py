@@ -10,6 +10,7 @@ from ...module_utils.calls import Json
 from ...module_utils.errors import JoinError, Problem
 from ..deliveries.base import Parcel
 from ..distributions.base import Applicant
+from ..inputs.network import Endpoint
 from ..model import Cluster, Host, NodeSpec, Write
 from ..tokens import Grant
 from .finding import Sighting
@@ -57,6 +58,10 @@ class Situation:
     def cluster(self) -> Cluster:
         return self.seen.cluster
 
+    @property
+    def endpoint(self) -> Endpoint | None:
+        return self.cluster.endpoint or self.cluster.advertised or self.selection.common.endpoint
+
 
 class Action(Enum):
     MEMBER = "member"
@@ -66,7 +71,26 @@ class Action(Enum):
     FINISH = "finish"  # registered, and still to be verified and labelled
     RENDER = "write user-data"
     WAIT = "await boot"  # its user-data is written and current
+    REPLACE = "replace"
+    REMOVE = "remove"
+    ABSENT = "absent"
     BLOCKED = "blocked"
+
+
+@dataclass(frozen=True)
+class Eviction:
+    """What goes with a host that is replaced or removed."""
+
+    node: str  # empty where it has none
+    is_ready: bool
+    member: Json | None
+    paths: list[str]  # objects to delete, its Node among them
+    reset: str  # the script that wipes the host; empty where it is to be left as it is
+
+    def __str__(self) -> str:
+        parts = [f"etcd member {self.member['name'] or self.member['id']} goes"] if self.member else []
+        parts += ["the host is wiped"] if self.reset else []
+        return "; ".join([*parts, *(f"{'/'.join(path.split('/')[-2:])} is deleted" for path in self.paths)])
 
 
 @dataclass
@@ -86,14 +110,21 @@ class HostPlan:
     expiry: str = ""
     finishing: Json | None = None
     applicant: Applicant | None = None
+    eviction: Eviction | None = None
+
+    @property
+    def is_applied(self) -> bool:
+        """Whether its join is carried out over SSH in this run."""
+        return self.action in (Action.FOUND, Action.JOIN, Action.RESUME, Action.REPLACE)
 
     @property
     def joins(self) -> bool:
-        return self.action in (Action.FOUND, Action.JOIN, Action.RESUME, Action.RENDER, Action.WAIT)
+        return self.is_applied or self.action in (Action.RENDER, Action.WAIT)
 
     def block(self, *problems: Problem, about_identity: bool = False) -> None:
         if problems:
-            self.action = Action.BLOCKED
+            # Nothing of a blocked host is touched, whatever had been decided for it.
+            self.action, self.eviction = Action.BLOCKED, None
             self.problems.extend(problems)
             self.about_identity |= about_identity
 

@@ -14,7 +14,7 @@ from ..distributions import DISTRIBUTIONS
 from ..distributions.base import Applicant
 from ..inputs.provisioning import ReadFile
 from ..model import Host
-from . import credentials, founding, membership, node_spec, questions
+from . import credentials, diagnosis, etcd, eviction, founding, membership, node_spec, questions
 from .credentials import Issuer
 from .plan import Action, HostPlan, Plan, Situation
 
@@ -34,17 +34,25 @@ def survey(situation: Situation) -> Situation:
 
 
 def plan(situation: Situation, read_file: ReadFile, now: int, chance: random.Random) -> Plan:
+    if situation.selection.common.remove:
+        return eviction.plan_removal(situation)
     if situation.cluster.founder:
         founding.settle(situation)
     rows = membership.classify(situation)
     reserved = credentials.reservations(situation)
     control_planes = [row.host for row in rows if row.joins and row.host.is_control_plane]
     for row in rows:
+        if row.joins and row.host.name in (situation.selection.common.replace or ()):
+            eviction.for_replacement(row, situation)
+            if row.eviction and row.eviction.node:
+                # The old token is in the old machine's user-data.
+                reserved.pop(row.host.name, None)
         if row.joins:
             node_spec.specify(row, situation, {} if row.host.over_ssh else reserved.get(row.host.name, {}))
     membership.check_names(rows, situation)
 
-    result = Plan(rows, copy.deepcopy(situation.ledger))
+    diagnosis.between_hosts(rows, situation)
+    result = Plan(rows, copy.deepcopy(situation.ledger), etcd.problems(rows, situation))
     result.ledger.cluster = list(situation.cluster.authority.pins)
     issuer = Issuer(result, situation, now, chance)
     issuer.share(control_planes, read_file)

@@ -11,7 +11,7 @@ from .. import tokens
 from ..distributions import DISTRIBUTIONS
 from ..inputs.network import Endpoint
 from ..model import Host
-from . import membership, node_spec, registration
+from . import eviction, membership, node_spec, registration
 from .plan import Situation
 
 
@@ -46,6 +46,7 @@ def probe_request(host: Host, situation: Situation) -> Json:
         if distribution.join_port
         else servers,
         "peers": registration.route_targets(host, situation),
+        "even_if_member": host.name in situation.selection.common.leaving,
         "name": _name(host, None),
         "token": "" if cluster.live else _bootstrap_token(host, situation),
     }
@@ -56,18 +57,28 @@ def inspect_request(situation: Situation) -> Json | None:
     cluster, seen, distribution = situation.cluster, situation.seen, DISTRIBUTIONS[situation.cluster.distribution]
     if cluster.founder or not cluster.live:
         return None
-    joining = [row.host for row in membership.classify(situation) if row.joins]
+    common = situation.selection.common
+    leaving = [host for host in situation.selection.hosts if host.name in common.leaving]
+    joining = [] if common.remove else [row.host for row in membership.classify(situation) if row.joins]
     names = {_name(host, situation.facts.get(host.name)) for host in joining} - {""}
+    names |= {name for host in leaving for name in eviction.names_in_question(host, situation.facts.get(host.name))}
+    proofs = [facts["identity"] for host in leaving if isinstance(facts := situation.facts.get(host.name), dict)]
+    names |= {identity["name"] for identity in proofs} - {""}
     control_planes = [host for host in joining if host.is_control_plane]
     needs = distribution.sharing_needs(cluster, situation.selection.common, control_planes)
     supplied = {tokens.path_of(token) for host in joining if (token := _bootstrap_token(host, situation))}
     records = [distribution.name_record.format(name=name) for name in names if distribution.name_record]
     waiting = {grant.host for grant in seen.grants if grant.first_boot}
+    access = distribution.etcd_access(cluster)
     request = {
         "names": sorted(names - seen.looked_for),
         "paths": [*needs.paths, *sorted(supplied), *sorted(records)],
         # With a kubeconfig we are on the controller, whose files are not the cluster's.
         "files": [] if situation.selection.common.kubeconfig else list(needs.files),
         "tokens": any(host.name in waiting for host in joining),
+        "etcd_access": access
+        if access and "pair" in access and not common.kubeconfig and (leaving or control_planes)
+        else None,
+        "resolve": situation.endpoint.host if common.remove and situation.endpoint else "",
     }
     return {"way": seen.way, **request} if any(request.values()) else None

@@ -10,7 +10,6 @@ from ...module_utils.errors import JoinError, Problem, refuse
 from .. import addresses
 from ..addresses import Candidate
 from ..distributions import DISTRIBUTIONS
-from ..inputs import network
 from ..inputs.network import Endpoint
 from ..inputs.variables import PREFIX, Settings
 from ..model import Cluster, Host
@@ -103,8 +102,13 @@ def route_targets(host: Host, situation: Situation) -> list[str]:
     return list(filter(None, targets))
 
 
-def _unreachable(endpoint: Endpoint, fault: str) -> Problem:
-    cause, fix = _FAULTS[fault]
+def _unreachable(host: Host, endpoint: Endpoint, reach: Json) -> Problem:
+    cause, fix = _FAULTS[reach["fault"]]
+    if reach["is_own"] and reach["fault"] == "refused" and host.is_control_plane:
+        cause, fix = "leads back to the host itself", "send it to the working control planes until this one has joined"
+    elif reach["is_own"] and reach["fault"] == "refused":
+        cause = "is a proxy on each node, as Kubespray installs, and this host has none"
+        fix = "add the node with Kubespray's scale.yml, or start that proxy in kubejoin_pre_commands"
     return Problem(f"from this host, {endpoint} {cause}", fix)
 
 
@@ -116,17 +120,15 @@ def answering(host: Host, cluster: Cluster, offered: list[Candidate], reach: Map
     def fault(endpoint: Endpoint) -> str:
         found: str = reach[endpoint]["fault"]
         # The user's own files and commands may yet add the name, or start a local proxy. The script waits for it.
-        local = endpoint.host == "localhost" or (
-            network.as_ip(endpoint.host) and not network.is_reachable_ip(endpoint.host)
-        )
-        return "" if may_mend and (found == "dns" or (found == "refused" and local)) else found
+
+        return "" if may_mend and (found == "dns" or (found == "refused" and reach[endpoint]["is_own"])) else found
 
     required = DISTRIBUTIONS[cluster.distribution].required_addresses(host, cluster)
     failed = [endpoint for endpoint in required if fault(endpoint)]
     chosen = next((candidate for candidate in offered if not fault(candidate.endpoint)), None)
     if failed or chosen is None:
         failed += [] if chosen else [candidate.endpoint for candidate in offered]
-        raise JoinError(*(_unreachable(endpoint, fault(endpoint)) for endpoint in dict.fromkeys(failed)))
+        raise JoinError(*(_unreachable(host, endpoint, reach[endpoint]) for endpoint in dict.fromkeys(failed)))
     why = [
         chosen.why,
         "not up until your commands run" if reach[chosen.endpoint]["fault"] else "answers, in the certificate",

@@ -38,12 +38,16 @@ class Selection:
         return [replace(problem, host=host) for host, found in self.problems.items() for problem in found]
 
 
-def select(inventory: Inventory, batch: Sequence[str], role: Role | None, read_file: ReadFile) -> Selection:
+def select(
+    inventory: Inventory, batch: Sequence[str], role: Role | None, read_file: ReadFile, removing: bool = False
+) -> Selection:
     """With a `role`, every host of the play takes it. Without one, the groups decide."""
     reader = SettingsReader(read_file)
     control_plane_names, workers = _groups(inventory, batch, role, reader)
     in_control_plane = set(control_plane_names)
-    if role is Role.WORKER:
+    if removing:
+        names = _to_remove(inventory, batch, reader)
+    elif role is Role.WORKER:
         # Such a host is for the other role to join.
         names = [name for name in batch if name not in in_control_plane]
     else:
@@ -65,13 +69,30 @@ def select(inventory: Inventory, batch: Sequence[str], role: Role | None, read_f
         agreed.add(name, values)
         own_role = Role.CONTROL_PLANE if name in in_control_plane else Role.WORKER
         hosts[name] = Host(name, own_role, Settings(**values), name in in_control_plane and name in workers, address)
+    common = agreed.settings()
+    if common.remove and not removing:
+        raise refuse("a join removes nothing", "run the playbook remove_nodes", "kubejoin_remove")
+    # With a role, the host may be for another play.
+    if not role and (strays := [name for name in common.replace or () if name not in chosen]):
+        raise refuse(
+            f"{strays[0]} is not a node of this run", "check the name, its group and --limit", "kubejoin_replace"
+        )
     return Selection(
         [hosts[name] for name in names],
         [hosts[name] for name in control_plane_names],
-        agreed.settings(),
+        common,
         problems,
         frozenset(in_control_plane | workers),
     )
+
+
+def _to_remove(inventory: Inventory, batch: Sequence[str], reader: SettingsReader) -> list[str]:
+    names = reader.settings(inventory.variables(batch[0], ["remove"])[0]).remove
+    if not names:
+        raise refuse("names no host", "say which are to go, with -e kubejoin_remove=<hosts>", "kubejoin_remove")
+    if strays := [name for name in names if name not in batch]:
+        raise refuse(f"{strays[0]} is not a host of this run", "check the name and --limit", "kubejoin_remove")
+    return list(dict.fromkeys(names))
 
 
 def _groups(

@@ -11,6 +11,7 @@ from ...module_utils.errors import Problem, raise_all, refuse
 from ..inputs import readers
 from ..inputs.provisioning import ReadFile
 from ..inputs.settings import SettingsReader
+from ..inputs.variables import CONSENTS
 from ..model import Host, Role
 from . import finding, planner, questions, report
 from .plan import HostPlan, Situation
@@ -36,19 +37,14 @@ def plan_host(
         raise refuse(f"{settings.via} cannot be used here", "remove it", "kubejoin_via")
     if not name and settings.node_name_from == "inventory" and not settings.node_name:
         raise refuse("there is no inventory here", "set node_name", "kubejoin_node_name_from")
-    needed = {
-        "endpoint": settings.endpoint,
-        "kubernetes_version": settings.kubernetes_version,
-        "ca_cert": settings.authority,
-    }
-    raise_all(Problem("missing", "set it, to declare the cluster", f"kubejoin_{n}") for n, v in needed.items() if not v)
 
+    raise_all(
+        Problem("cannot be used here", "use a playbook or a role", f"kubejoin_{n}")
+        for n in ("kubeconfig", *CONSENTS)
+        if getattr(settings, n)
+    )
     selection = Selection([host], [], settings)
-    cluster = finding.declared(selection)
-    if cluster is None:
-        setting = "kubejoin_create" if settings.create else "kubejoin_kubeconfig"
-        raise refuse("cannot be used here", "use the playbook or a role", setting)
-    situation = planner.survey(Situation(selection, finding.Sighting(cluster), tracked=False))
+    situation = planner.survey(Situation(selection, finding.Sighting(finding.as_declared(selection)), tracked=False))
     situation.folders = {settings.airgap_dir: list_folder(settings.airgap_dir)} if settings.airgap_dir else {}
     if probe and not situation.selection.problems:
         situation.facts = {host.name: probe(questions.probe_request(situation.selection.hosts[0], situation))}

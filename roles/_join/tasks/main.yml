@@ -10,4 +10,4 @@
   ansible.builtin.import_tasks: read.yml
 
 - name: Change
-  ansible.builtin.import_tasks: change.yml
+  ansible.builtin.include_tasks: "{{ 'remove.yml' if _kubejoin_removing | default(false) else 'change.yml' }}"

@@ -4,7 +4,7 @@ argument_specs:
   main:
     short_description: Joins the hosts of the play as workers
     description:
-      - Joins the hosts of the play as workers. Members are left alone.
+      - Joins the hosts of the play as workers.
     options:
       kubejoin_via:
         description: 'How the join reaches the host: C(ssh) joins it now; C(cloud-init)
@@ -78,8 +78,8 @@ argument_specs:
           default at first boot with a cloud provider, or in a pool).'
         type: str
       kubejoin_node_ip:
-        description: The node's address, or two for dual stack. By default the source
-          address of its route to the cluster.
+        description: The node's address, or two for dual stack. By default Kubespray's
+          C(ip), or the source address of its route to the cluster.
         type: raw
       kubejoin_node_cidr:
         description: Use the node's address in this network, or in two for dual stack.
@@ -133,6 +133,10 @@ argument_specs:
       kubejoin_mirror:
         description: Install from this URL in place of the distribution's own releases
           or package repository.
+        type: str
+      kubejoin_repository_key:
+        description: The armoured key that the package repository must be signed with.
+          By default it is fetched from there.
         type: str
       kubejoin_airgap_dir:
         description: Install from this folder on the controller, over SSH, and from
@@ -206,7 +210,7 @@ argument_specs:
         description: How long the credentials in user-data live. By default 2h.
         type: str
       kubejoin_join_timeout:
-        description: How long a join, and the wait for Ready, may take.
+        description: How long a join, the wait for Ready, or a drain may take.
         type: str
         default: 15m
       kubejoin_wait_for_first_boot:
@@ -217,4 +221,12 @@ argument_specs:
       kubejoin_create:
         description: 'The control plane on which to found a new cluster. For one run:
           refused in an inventory.'
+        type: raw
+      kubejoin_replace:
+        description: 'Hosts whose dead or re-imaged Node is to be taken out, and which
+          are then wiped and joined again. For one run: refused in an inventory.'
+        type: raw
+      kubejoin_remove:
+        description: 'Hosts to drain, wipe and take out, with the playbook C(remove_nodes)
+          or the role C(remove). For one run: refused in an inventory.'
         type: raw

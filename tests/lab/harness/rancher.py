@@ -24,10 +24,6 @@ RestartSec=5
 [Install]
 WantedBy=multi-user.target
 """
-_UNINSTALL = """#!/bin/sh
-systemctl disable --now rke2-server rke2-agent
-rm -rf /etc/rancher /var/lib/rancher/rke2 /var/lib/kubelet/* /usr/local/bin/rke2*
-"""
 
 
 def write_release(flavour: str, folder: Path) -> None:
@@ -38,7 +34,7 @@ def write_release(flavour: str, folder: Path) -> None:
         }
         archive = io.BytesIO()
         with tarfile.open(fileobj=archive, mode="w:gz") as tar:
-            for name, content in {**members, "bin/rke2": PROGRAM, "bin/rke2-uninstall.sh": _UNINSTALL.encode()}.items():
+            for name, content in {**members, "bin/rke2": PROGRAM}.items():
                 member = tarfile.TarInfo(name)
                 member.size, member.mode = len(content), 0o755 if name.startswith("bin") else 0o644
                 tar.addfile(member, io.BytesIO(content))

@@ -210,7 +210,9 @@ class Handler(BaseHTTPRequestHandler):
             headers |= {"Impersonate-User": subject["commonName"], "Impersonate-Group": subject["organizationName"]}
         status, answer = backend(self.command, self.path, body, headers, admin=bool(subject))
         if self.command == "PATCH" and f'"etcd.{NAME}.cattle.io/remove"'.encode() in body:
-            backend("PATCH", self.path, {"metadata": {"annotations": {f"etcd.{NAME}.cattle.io/removed-node-name": "gone"}}})
+            backend(
+                "PATCH", self.path, {"metadata": {"annotations": {f"etcd.{NAME}.cattle.io/removed-node-name": "gone"}}}
+            )
         if status == 200 and self.path.endswith("/configmaps/kube-root-ca.crt"):
             answer = json.dumps({"data": {"ca.crt": (TLS / "server-ca.crt").read_text()}})
         return status, answer

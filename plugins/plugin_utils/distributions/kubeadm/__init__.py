@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from ....module_utils.calls import Json
+from ...model import Cluster
 from ..base import Distribution
-from . import base_config, bootstrap, checks, founding, observed, sharing
+from . import base_config, bootstrap, checks, diagnosis, founding, observed, sharing
 
 
 class Kubeadm(Distribution):
@@ -13,6 +15,8 @@ class Kubeadm(Distribution):
     observed_paths = observed.PATHS
     traces = (*checks.TRACES, "/var/lib/etcd/member")
     needs_signature = True
+    mends_proxy = True
+    own_etcd = checks.etcd_access(observed.DEFAULT_CERTIFICATES_DIR)
     ca_secret = "ca.crt"
     token_group = sharing.TOKEN_GROUP
     healthy_pod = "/api/v1/namespaces/kube-system/pods/kube-apiserver-{name}"
@@ -21,10 +25,15 @@ class Kubeadm(Distribution):
     absorb = staticmethod(base_config.absorb)
     layout = staticmethod(checks.layout)
     required_addresses = staticmethod(bootstrap.required_addresses)
-    problems = staticmethod(checks.problems)
+    problems = staticmethod(diagnosis.problems)
+    notes = staticmethod(diagnosis.notes)
+    reset_script = staticmethod(checks.reset_script)
     sharing_needs = staticmethod(sharing.needs)
     share = staticmethod(sharing.share)
     blueprint = staticmethod(founding.blueprint)
     new_secrets = staticmethod(founding.new_secrets)
     admin_pair = staticmethod(founding.admin_pair)
     bootstrap = staticmethod(bootstrap.bootstrap)
+
+    def etcd_access(self, cluster: Cluster) -> Json | None:
+        return None if observed.external_etcd(cluster) else checks.etcd_access(observed.certificates_dir(cluster))

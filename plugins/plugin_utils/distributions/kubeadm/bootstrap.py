@@ -12,7 +12,7 @@ from ...inputs.provisioning import File
 from ...model import Bootstrap, Cluster, Credentials, Host, NodeSpec, Step
 from ..artifacts import Staging
 from ..blanks import Blanks
-from . import certificates, checks, node_config
+from . import certificates, checks, node_config, preparation
 from .base_config import base_of
 from .observed import certificates_dir, etcd_data_dir
 
@@ -62,7 +62,7 @@ def bootstrap(spec: NodeSpec, cluster: Cluster, credentials: Credentials) -> Boo
             ["kubelet-start", *(node_config.founder_extras(spec) if spec.host.founds else config).get("skipPhases", ())]
         ),
         kubeadm_etcd_dir=etcd_data_dir(cluster),
-        kubeadm_own_traces=_checks_tripped_by_own_attempt(config, cluster),
+        kubeadm_own_traces=_checks_tripped_by_own_attempt(spec.host, config, cluster),
         kubeadm_ignores_all="all" in map(str.lower, config["nodeRegistration"].get("ignorePreflightErrors", ())),
     )
     leftovers = f"kubejoin_leftovers=({shell.call(*checks.leftovers(spec.host, config))})\n"
@@ -72,7 +72,9 @@ def bootstrap(spec: NodeSpec, cluster: Cluster, credentials: Credentials) -> Boo
         functions += shell.functions_in(__file__, "init.sh")
         others = (Endpoint(address, cluster.api_port) for address in spec.siblings)
         steps.insert(0, Step("look for the cluster", shell.call("kubeadm_found_only_once", cluster.endpoint, *others)))
-    return Bootstrap(tuple(staging.files), functions, tuple(steps))
+    prepared = preparation.plan(spec, cluster)
+    files = (*staging.files, *prepared.files)
+    return Bootstrap(files, functions + prepared.functions, tuple(steps), prepared.steps, prepared.uploads)
 
 
 def _running(spec: NodeSpec, credentials: Credentials) -> list[Step]:
@@ -87,12 +89,8 @@ def _running(spec: NodeSpec, credentials: Credentials) -> list[Step]:
     ]
 
 
-def _checks_tripped_by_own_attempt(config: Json, cluster: Cluster) -> str:
-    paths, ports = [checks.KUBELET_KUBECONFIG, checks.BOOTSTRAP_KUBECONFIG, config["caCertPath"]], [10250]
-    names = []
-    if "controlPlane" in config:
-        paths += [f"{checks.MANIFESTS}/{name}.yaml" for name in checks.COMPONENTS]
-        ports += [config["controlPlane"]["localAPIEndpoint"]["bindPort"], 10257, 10259, 2379, 2380]
-        names = [f"DirAvailable-{etcd_data_dir(cluster)}"]
-    names += [*(f"FileAvailable-{path}" for path in paths), *(f"Port-{port}" for port in ports)]
+def _checks_tripped_by_own_attempt(host: Host, config: Json, cluster: Cluster) -> str:
+    names = [f"FileAvailable-{path}" for path in checks.leftovers(host, config)]
+    names += [f"Port-{port}" for port in checks.ports(host, config, cluster)]
+    names += [f"DirAvailable-{etcd_data_dir(cluster)}"] if host.is_control_plane else []
     return ",".join(names).replace("/", "-")

@@ -1,17 +1,18 @@
-"""What kubeadm needs of a host and a cluster."""
+"""What the probe looks for on a kubeadm host."""
 
 from __future__ import annotations
 
 from contextlib import suppress
 
 from ....module_utils.calls import Json
-from ....module_utils.errors import JoinError, Problem
+from ....module_utils.errors import JoinError
+from ... import shell
 from ...inputs import formats
 from ...inputs.formats import Version
 from ...model import Cluster, Host, NodeSpec
-from ..kubelet import base_setting, skew
+from . import certificates
 from .base_config import base_of
-from .observed import certificates_dir
+from .observed import certificates_dir, etcd_data_dir, external_etcd
 
 RUNTIMES = ("/var/run/containerd/containerd.sock", "/var/run/crio/crio.sock", "/var/run/cri-dockerd.sock")
 MANIFESTS = "/etc/kubernetes/manifests"
@@ -19,7 +20,18 @@ KUBELET_KUBECONFIG = "/etc/kubernetes/kubelet.conf"
 BOOTSTRAP_KUBECONFIG = "/etc/kubernetes/bootstrap-kubelet.conf"
 COMPONENTS = ("kube-apiserver", "kube-controller-manager", "kube-scheduler", "etcd")
 TRACES = (KUBELET_KUBECONFIG, BOOTSTRAP_KUBECONFIG, *(f"{MANIFESTS}/{name}.yaml" for name in COMPONENTS))
-_KUBELET_MINORS_BEHIND = 3
+# Each with the first release of kubeadm that does without it.
+_PROGRAMS_UNTIL = {
+    "crictl": Version(1, 31),
+    "conntrack": Version(1, 32),
+    "iptables": Version(1, 32),
+    "ip": Version(1, 32),
+}
+_ALWAYS = ("kubeadm", "kubelet", "kubectl", "bash", "curl", "mount")
+
+
+def programs_for(kubeadm: Version) -> list[str]:
+    return [*_ALWAYS, *(name for name, until in _PROGRAMS_UNTIL.items() if kubeadm < until)]
 
 
 def runtimes(base: Json) -> list[str]:
@@ -32,17 +44,67 @@ def leftovers(host: Host, base: Json) -> list[str]:
     return [*TRACES] if host.is_control_plane else [*TRACES, base["caCertPath"]]
 
 
+def bind_port(base: Json, cluster: Cluster) -> int:
+    return int(base.get("controlPlane", {}).get("localAPIEndpoint", {}).get("bindPort") or cluster.api_port)
+
+
+def ports(host: Host, base: Json, cluster: Cluster) -> list[int]:
+    stacked = [] if external_etcd(cluster) else [2379, 2380]
+    return [10250, *([bind_port(base, cluster), 10257, 10259, *stacked] if host.is_control_plane else [])]
+
+
+def files_of_the_api_server(cluster: Cluster) -> list[str]:
+    """The host's files that its configuration names, and that kubeadm neither makes nor copies."""
+    api_server = cluster.details.get("apiServer") or {}
+    arguments, volumes = api_server.get("extraArgs") or [], api_server.get("extraVolumes") or []
+    pairs = (
+        arguments.items()
+        if isinstance(arguments, dict)
+        else [(each["name"], each.get("value", "")) for each in arguments]
+    )
+    paths = [volume["hostPath"] for volume in volumes if volume.get("pathType") == "File"]
+    for name, value in pairs:
+        if name.endswith(("-file", "-config")) and value.startswith("/"):
+            volume = next(
+                (each for each in volumes if f"{value}/".startswith(f"{each['mountPath'].rstrip('/')}/")), None
+            )
+            paths.append(
+                volume["hostPath"].rstrip("/") + value.removeprefix(volume["mountPath"].rstrip("/"))
+                if volume
+                else value
+            )
+    generated = (f"{certificates_dir(cluster)}/apiserver", f"{certificates_dir(cluster)}/front-proxy-client")
+    return sorted(
+        path for path in set(paths) - set(certificates.paths(cluster).values()) if not path.startswith(generated)
+    )
+
+
+def image_listing(cluster: Cluster) -> list[str]:
+    """The command that names the images, the sandbox's among them. With a version given, it needs no network."""
+    repository = cluster.details.get("imageRepository") or "registry.k8s.io"
+    return [
+        "kubeadm",
+        "config",
+        "images",
+        "list",
+        f"--kubernetes-version={cluster.version}",
+        f"--image-repository={repository}",
+    ]
+
+
 def layout(host: Host, cluster: Cluster) -> Json:
     base = {"caCertPath": f"{certificates_dir(cluster)}/ca.crt", **base_of(host)}
+    versions = {"kubeadm": ["kubeadm", "version", "-o", "short"], "kubelet": ["kubelet", "--version"]}
     return {
         "kubelet_kubeconfig": KUBELET_KUBECONFIG,
         "kubelet_pair": ["/var/lib/kubelet/pki/kubelet-client-current.pem"] * 2,
         "ca_cert": base["caCertPath"],
-        "versions": {"kubeadm": ["kubeadm", "version", "-o", "short"], "kubelet": ["kubelet", "--version"]},
-        "programs": ["kubeadm", "kubelet", "bash", "curl"],
+        "versions": versions | ({"images": image_listing(cluster)} if host.settings.prepare else {}),
+        "programs": [*_ALWAYS, *_PROGRAMS_UNTIL],
         "runtimes": runtimes(base),
         "leftovers": leftovers(host, base),
-        "paths": [],
+        "paths": files_of_the_api_server(cluster) if host.is_control_plane else [],
+        "folders": [etcd_data_dir(cluster)] if host.is_control_plane and not external_etcd(cluster) else [],
     }
 
 
@@ -53,47 +115,29 @@ def installed(spec: NodeSpec, program: str) -> Version | None:
 
 
 def kubeadm_version(spec: NodeSpec, cluster: Cluster) -> Version:
+    if spec.settings.prepare:
+        return cluster.version
     return installed(spec, "kubeadm") or spec.settings.kubeadm_version or cluster.version
 
 
-def problems(spec: NodeSpec, cluster: Cluster) -> list[Problem]:
-    found = _skew(kubeadm_version(spec, cluster), installed(spec, "kubelet"), cluster.version)
-    if spec.host.is_control_plane and cluster.endpoint is None:
-        found.append(
-            Problem(
-                "the cluster has no controlPlaneEndpoint, so it cannot take a second control plane",
-                "put a load balancer or a DNS name before the API server, add it to the server's certificate, "
-                "and set it in the ConfigMaps kubeadm-config and cluster-info",
-            )
-        )
-    pins = base_of(spec.host).get("discovery", {}).get("bootstrapToken", {}).get("caCertHashes")
-    if pins and not cluster.authority.same_as(pins):
-        cause = f"caCertHashes does not pin this cluster's CA, {cluster.authority}"
-        found.append(
-            Problem(cause, "remove it, or point the run at the cluster it is for", base_setting(spec.settings))
-        )
-    if spec.facts:
-        found += _equipment(spec.facts, may_install=bool(spec.settings.pre_commands), cluster=cluster)
-    return found
+def etcd_access(folder: str) -> Json:
+    return {
+        "ca": f"{folder}/etcd/ca.crt",
+        "pair": [f"{folder}/etcd/healthcheck-client.{end}" for end in ("crt", "key")],
+    }
 
 
-def _skew(kubeadm: Version, kubelet: Version | None, cluster: Version) -> list[Problem]:
-    found, fix = [], f"install kubeadm and kubelet {cluster}"
-    if kubeadm.major != cluster.major or kubeadm.minor - cluster.minor not in (0, 1):
-        found.append(Problem(f"kubeadm {kubeadm} cannot join a cluster of {cluster}", fix))
-    # kubeadm, where it is a release ahead of the cluster, takes a kubelet that lags one less.
-    may_lag = _KUBELET_MINORS_BEHIND - (kubeadm > cluster)
-    return found + (skew("the kubelet", kubelet, cluster, may_lag) if kubelet else [])
-
-
-def _equipment(facts: Json, may_install: bool, cluster: Cluster) -> list[Problem]:
-    found = []
-    if facts["missing_programs"] and not may_install:
-        fix = f"install what is missing, with Kubernetes at {cluster.version}"
-        found.append(Problem(f"not installed: {', '.join(facts['missing_programs'])}", fix))
-    if not facts["runtimes"] and not may_install:
-        found.append(Problem("no container runtime answers", "install and start containerd or CRI-O"))
-    if len(facts["runtimes"]) > 1:
-        fix = "stop all but one, or choose with nodeRegistration.criSocket in kubejoin_distribution_config"
-        found.append(Problem(f"several container runtimes answer: {', '.join(facts['runtimes'])}", fix))
-    return found
+def reset_script(host: Host, cluster: Cluster) -> str:
+    """The member is gone by now. kubeadm's own attempt to remove one fails silently, so it is left out."""
+    socket = base_of(host).get("nodeRegistration", {}).get("criSocket")
+    options = [
+        "--skip-phases=remove-etcd-member",
+        f"--cert-dir={certificates_dir(cluster)}",
+        *([f"--cri-socket={socket}"] if socket else []),
+    ]
+    data = [] if external_etcd(cluster) else [f"{etcd_data_dir(cluster)}/member"]
+    # A reset reports most of its failures as warnings.
+    verify = shell.call("test", "!", "-e", KUBELET_KUBECONFIG)
+    return "\n".join(
+        [shell.call("kubeadm", "reset", "--force", *options), verify, shell.call("rm", "-rf", "--", *data)]
+    )

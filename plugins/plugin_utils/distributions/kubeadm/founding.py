@@ -29,11 +29,12 @@ def _configuration(settings: Settings) -> Json:
 
 def blueprint(founder: Host) -> Blueprint:
     config = _configuration(founder.settings)
+    kubelet = join_configuration.by_kind(founder.settings.base_documents or []).get("KubeletConfiguration", {})
     endpoint, version = config.get("controlPlaneEndpoint"), config.get("kubernetesVersion")
     return Blueprint(
         network.endpoint(endpoint, "") if endpoint else None,
         formats.version(version, "") if version else None,
-        config,
+        {**config, "kubelet": kubelet},
     )
 
 

@@ -4,6 +4,7 @@
 kubeadm_found_only_once() {
   local address refusal=$kubejoin_home/refused-to-found
   if kubejoin_has_leftovers; then return; fi
+  kubejoin_need curl
   for _ in 1 2 3; do
     for address; do
       if kubejoin_curl -m 5 -o /dev/null --connect-to "kubernetes:443:$address" https://kubernetes/healthz 2>/dev/null; then

@@ -13,7 +13,7 @@ from ...model import Cluster, Credentials, NodeSpec
 from .. import kubelet
 from ..blanks import Blanks
 from . import init_configuration, join_configuration
-from .checks import kubeadm_version
+from .checks import bind_port, kubeadm_version
 from .join_configuration import DEFAULT_CA_CERT_PATH
 from .observed import certificates_dir
 
@@ -52,7 +52,7 @@ def build(base: Json, spec: NodeSpec, cluster: Cluster, credentials: Credentials
         control_plane = config["controlPlane"]
         local = control_plane["localAPIEndpoint"]
         local.setdefault("advertiseAddress", spec.ips[0] if spec.ips else blanks.node_ip())
-        local["bindPort"] = base.get("controlPlane", {}).get("localAPIEndpoint", {}).get("bindPort") or cluster.api_port
+        local["bindPort"] = bind_port(base, cluster)
         control_plane.pop("certificateKey", None)
         if credentials.certificate_key:
             control_plane["certificateKey"] = credentials.certificate_key
@@ -97,6 +97,7 @@ def render(config: Json, spec: NodeSpec, cluster: Cluster, credentials: Credenti
         *init.get("bootstrapTokens", ()),
     ]
     own = {**cluster.details, "kubernetesVersion": str(cluster.version), "controlPlaneEndpoint": str(cluster.endpoint)}
+    del own["kubelet"]
     components = [kinds[kind] for kind in ("KubeletConfiguration", "KubeProxyConfiguration") if kind in kinds]
     found = [*init_configuration.documents_for(config, init, own, version), *components]
     return blanks.mark("---\n".join(map(documents.dump, found)))

@@ -14,7 +14,8 @@ from ...model import Cluster, Node
 CLUSTER_INFO = "/api/v1/namespaces/kube-public/configmaps/cluster-info"
 KUBEADM_CONFIG = "/api/v1/namespaces/kube-system/configmaps/kubeadm-config"
 API_SERVERS = "/apis/discovery.k8s.io/v1/namespaces/default/endpointslices/kubernetes"
-PATHS = (CLUSTER_INFO, KUBEADM_CONFIG, API_SERVERS)
+KUBELET_CONFIG = "/api/v1/namespaces/kube-system/configmaps/kubelet-config"
+PATHS = (CLUSTER_INFO, KUBEADM_CONFIG, KUBELET_CONFIG, API_SERVERS)
 DEFAULT_CERTIFICATES_DIR = "/etc/kubernetes/pki"
 
 
@@ -31,6 +32,10 @@ def cluster(observation: Json) -> Cluster | None:
             info = documents.load_all(objects[CLUSTER_INFO]["data"]["kubeconfig"])[0]["clusters"][0]["cluster"]
             authority = pki.authority(base64.b64decode(info["certificate-authority-data"]).decode(), "")
             advertised = network.endpoint(info["server"], "server")
+        with within("ConfigMap kube-system/kubelet-config"):
+            kubelet = (
+                documents.load_all(objects[KUBELET_CONFIG]["data"]["kubelet"])[0] if objects[KUBELET_CONFIG] else {}
+            )
     except (LookupError, TypeError, AttributeError, ValueError):
         raise refuse(
             "the ConfigMap kube-public/cluster-info or kube-system/kubeadm-config is missing or damaged",
@@ -57,8 +62,14 @@ def cluster(observation: Json) -> Cluster | None:
         certified_names=frozenset(network.as_ip(n) or n.lower() for n in [*names, *([stable.host] if stable else [])]),
         has_ready_node=observation["has_ready_node"],
         live=True,
-        details=config,
+        families=families(config),
+        details={**config, "kubelet": kubelet},
     )
+
+
+def families(config: Json) -> tuple[int, ...]:
+    subnets = (config.get("networking") or {}).get("serviceSubnet")
+    return tuple(map(network.family, subnets.split(","))) if subnets else ()
 
 
 def certificates_dir(cluster: Cluster) -> str:

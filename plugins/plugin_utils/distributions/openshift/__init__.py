@@ -86,5 +86,9 @@ class OpenShift(Distribution):
             )
         return found
 
+    def etcd_access(self, cluster: Cluster) -> Json | None:
+        # No pair that we could reach it with, so none of its control planes is ever taken out.
+        return {"pair": []}
+
     def bootstrap(self, spec: NodeSpec, cluster: Cluster, credentials: Credentials) -> Bootstrap:
         return Bootstrap(pointer=dict(cluster.details))

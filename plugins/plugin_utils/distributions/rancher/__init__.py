@@ -46,6 +46,21 @@ class Rancher(Distribution):
     def bootstrap(self, spec: NodeSpec, cluster: Cluster, credentials: Credentials) -> Bootstrap:
         return bootstrap.bootstrap(self._flavour, spec, cluster, credentials)
 
+    def notes(self, spec: NodeSpec, cluster: Cluster) -> list[str]:
+        installs = spec.settings.prepare and spec.facts and not checks.has_exact_version(self._flavour, spec, cluster)
+        return [f"prepare: install {self.name} {cluster.version}"] if installs else []
+
+    def etcd_access(self, cluster: Cluster) -> Json | None:
+        prefix = f"etcd.{self.name}.cattle.io"
+        return {
+            "label": observed.ETCD_LABEL,
+            "request": f"{prefix}/remove",
+            "confirmation": f"{prefix}/removed-node-name",
+        }
+
+    def reset_script(self, host: Host, cluster: Cluster) -> str:
+        return checks.reset_script(self._flavour, host)
+
     def _token_files(self, cluster: Cluster) -> tuple[str, str]:
         folder = f"{cluster.details.get('config', {}).get('data-dir', self._flavour.data_dir)}/server"
         return f"{folder}/token", f"{folder}/agent-token"

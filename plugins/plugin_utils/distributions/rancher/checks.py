@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from ....module_utils.calls import Json
 from ....module_utils.errors import JoinError, Problem, collecting
+from ... import shell
 from ...inputs import formats
 from ...inputs.formats import Version
 from ...model import Cluster, Host, NodeSpec
@@ -32,6 +33,7 @@ def layout(flavour: Flavour, host: Host) -> Json:
         "runtimes": [],
         "leftovers": list(traces(data_dir)),
         "paths": [NODE_PASSWORD],
+        "folders": [],
     }
 
 
@@ -90,3 +92,10 @@ def _as_server(flavour: Flavour, spec: NodeSpec, cluster: Cluster) -> list[Probl
         fix = "restart the first server with `cluster-init: true`, which moves it to etcd"
         found.append(Problem("the cluster runs on SQLite, which no other server can join", fix))
     return found
+
+
+def reset_script(flavour: Flavour, host: Host) -> str:
+    """The program, its images and any local volumes stay, which the uninstall script would take too."""
+    data_dir = base_of(flavour, host)[0].get("data-dir", flavour.data_dir)
+    variables = shell.assignments(rancher=flavour.name, rancher_data=data_dir)
+    return variables + shell.functions_in(__file__, "reset.sh") + shell.call("rancher_reset", *flavour.units)

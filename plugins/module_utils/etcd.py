@@ -1,0 +1,109 @@
+"""etcd, through the JSON gateway of a control plane's own member. Member ids stay text: they do not fit a float."""
+
+from __future__ import annotations
+
+import http.client
+import json
+import os
+import time
+from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import urlsplit
+
+from . import direct
+from .calls import Json
+from .errors import refuse
+from .identity import read_text
+
+LOCAL = "https://localhost:2379"
+_ELECTION_SECONDS = 6
+_REMOVAL_SECONDS = 40
+
+
+def _post(access: Json, url: str, path: str, body: Json | None = None) -> Json | None:
+    """None where the member does not answer, or refuses."""
+    server = urlsplit(url)
+    try:
+        context = direct.trusting(read_text(access["ca"]), access["pair"])
+        connection = http.client.HTTPSConnection(
+            server.hostname or "", server.port, timeout=direct.TIMEOUT, context=context
+        )
+        connection.request("POST", f"/v3/{path}", json.dumps(body or {}))
+        response = connection.getresponse()
+        reply: Json = json.load(response)
+        connection.close()
+    except (OSError, ValueError, http.client.HTTPException):
+        return None
+    return reply if response.status == 200 else None
+
+
+def require_quorum(access: Json) -> None:
+    """Without a leader the API server only hangs, so say it at once."""
+    deadline = time.monotonic() + _ELECTION_SECONDS
+    while os.path.exists(access["ca"]) and (status := _post(access, LOCAL, "maintenance/status")):
+        if status.get("isLearner"):
+            raise refuse("its etcd member does not vote yet", "finish its join from another control plane")
+        if status.get("leader"):
+            return
+        if time.monotonic() > deadline:
+            raise refuse(
+                "etcd has no quorum, and no join or removal can mend that",
+                "bring a dead control plane back, or restore etcd from its survivor or a snapshot",
+            )
+        time.sleep(0.5)
+
+
+def members(access: Json) -> list[Json]:
+    listed = _post(access, LOCAL, "cluster/member/list")
+    if listed is None:
+        raise refuse(
+            "this control plane's etcd member does not answer", "mend it, or list a healthy control plane first"
+        )
+
+    def described(member: Json) -> Json:
+        url = next(iter(member.get("clientURLs") or ()), "")
+        status = (url and _post(access, url, "maintenance/status")) or {}
+        is_itself = status.get("header", {}).get("member_id") == member["ID"]
+        return {
+            "id": member["ID"],
+            "name": member.get("name", ""),
+            "addresses": [urlsplit(peer).hostname for peer in member.get("peerURLs", ())],
+            "url": url,
+            "learner": bool(member.get("isLearner")),
+            "healthy": is_itself and bool(status.get("leader")),
+            "leads": is_itself and status.get("leader") == member["ID"],
+        }
+
+    with ThreadPoolExecutor() as pool:
+        return list(pool.map(described, listed["members"]))
+
+
+def survives(current: list[Json], leaving: str) -> bool:
+    """Whether etcd has a quorum now, and still has one without that member."""
+
+    def has_quorum(voters: list[Json]) -> bool:
+        return 2 * sum(member["healthy"] for member in voters) > len(voters)
+
+    voters = [member for member in current if not member["learner"]]
+    return has_quorum(voters) and has_quorum([member for member in voters if member["id"] != leaving])
+
+
+def remove(access: Json, member_id: str) -> None:
+    """Judged afresh before each try, since another run may be at work. Only the member list confirms it."""
+    deadline = time.monotonic() + _REMOVAL_SECONDS
+    while True:
+        current = members(access)
+        leaving = next((member for member in current if member["id"] == member_id), None)
+        if leaving is None:
+            return
+        if time.monotonic() > deadline:
+            cause = "refuses" if survives(current, member_id) else "would lose its quorum"
+            raise refuse(
+                f"etcd {cause} if the member {leaving['name'] or member_id} goes", "mend the other members first"
+            )
+        heirs = [m["id"] for m in current if m["healthy"] and not m["learner"] and m is not leaving]
+        if not survives(current, member_id):
+            time.sleep(1)
+        elif leaving["leads"]:
+            _post(access, leaving["url"], "maintenance/transfer-leadership", {"targetID": heirs[0]})
+        elif _post(access, LOCAL, "cluster/member/remove", {"ID": member_id}) is None:
+            time.sleep(1)  # for a few seconds after any change, etcd calls itself unhealthy

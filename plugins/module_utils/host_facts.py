@@ -1,0 +1,117 @@
+"""What a host is like, as far as it bears on a join. Nothing here changes it, and nothing returned is secret."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import shlex
+import socket
+from contextlib import suppress
+
+from . import direct, programs
+from .calls import Json
+from .identity import read_text
+
+_LISTENING = "0A"
+_CONTAINERD_CONFIG = "/etc/containerd/config.toml"
+
+
+def addresses() -> list[Json]:
+    links = json.loads(programs.output(["ip", "-json", "address", "show"]) or "[]")
+    entries = [(link["ifname"], entry) for link in links for entry in link.get("addr_info", ())]
+    # What keepalived and kube-vip add comes last, and so do IPv6's passing addresses.
+    entries.sort(
+        key=lambda pair: bool(pair[1].get("secondary") or pair[1].get("temporary") or pair[1].get("prefixlen") == 32)
+    )
+    return [{"interface": name, "address": entry["local"]} for name, entry in entries if entry.get("scope") == "global"]
+
+
+def product_uuid() -> str:
+    return read_text("/sys/class/dmi/id/product_uuid").strip().lower()
+
+
+def route_source(peer: str) -> str:
+    # Connecting a datagram socket picks the route and sends nothing.
+    with (
+        suppress(OSError),
+        socket.socket(socket.AF_INET6 if ":" in peer else socket.AF_INET, socket.SOCK_DGRAM) as route,
+    ):
+        route.connect((peer, 9))
+        source: str = route.getsockname()[0]
+        return "" if source.startswith(("127.", "::1")) else source
+    return ""
+
+
+def listens(path: str) -> bool:
+    with socket.socket(socket.AF_UNIX) as client:
+        client.settimeout(direct.TIMEOUT)
+        return client.connect_ex(path) == 0
+
+
+def _assignments(text: str) -> dict[str, str]:
+    with suppress(ValueError):
+        return dict(word.partition("=")[::2] for word in shlex.split(text, comments=True))
+    return {}
+
+
+def system() -> Json:
+    release = _assignments(read_text("/etc/os-release"))
+    variant = f"-{release['VARIANT_ID']}" if release.get("VARIANT_ID") == "coreos" else ""
+    return {
+        "system": f"{release.get('ID', 'linux')}{variant} {release.get('VERSION_ID', '')}",
+        "machine": os.uname().machine,
+    }
+
+
+def kernel() -> Json:
+    sockets = [line.split() for name in ("tcp", "tcp6") for line in read_text(f"/proc/net/{name}").splitlines()[1:]]
+    fstab = [line.partition("#")[0].split() for line in read_text("/etc/fstab").splitlines()]
+    forwarding = {"4": "ipv4/ip_forward", "6": "ipv6/conf/default/forwarding"}
+    return {
+        "ports": sorted({int(fields[1].rpartition(":")[2], 16) for fields in sockets if fields[3] == _LISTENING}),
+        "swap_now": len(read_text("/proc/swaps").splitlines()) > 1,
+        "swap_at_boot": any(line[2:3] == ["swap"] and "noauto" not in "".join(line[3:4]) for line in fstab),
+        "forwarding": [
+            family for family, path in forwarding.items() if read_text(f"/proc/sys/net/{path}").strip() == "1"
+        ],
+        "modules": [name for name in ("overlay", "br_netfilter") if os.path.exists(f"/sys/module/{name}")],
+        "selinux": read_text("/sys/fs/selinux/enforce") == "1",
+    }
+
+
+def services() -> Json:
+    shown = programs.output(["systemctl", "show", "-p", "Id,ActiveState,Environment", "kubelet", "firewalld"]) or ""
+    kubelet = _assignments("".join(re.findall(r"^Environment=(.*)", shown, re.MULTILINE)[:1]))
+    firewalld = any("Id=firewalld" in unit and "ActiveState=active" in unit for unit in shown.split("\n\n"))
+    ufw = _assignments(read_text("/etc/ufw/ufw.conf")).get("ENABLED") == "yes"
+    lowered = [{name.lower(): value for name, value in each.items()} for each in (os.environ, kubelet)]
+    return {
+        "firewall": "firewalld" if firewalld else "ufw" if ufw else "",
+        # For each environment that has a proxy, its exceptions. The proxy's own URL may hold a password.
+        "no_proxy": [each.get("no_proxy", "") for each in lowered if each.get("https_proxy")],
+    }
+
+
+def runtime(sockets: list[str]) -> Json:
+    """The settings of the one runtime that answers. The whole of its configuration may hold registry passwords."""
+    if len(sockets) == 1 and "crio" in sockets[0]:
+        driver = re.search(r'^\s*cgroup_manager = "(\w+)"', programs.output(["crio", "config"]) or "", re.MULTILINE)
+        return {"name": "CRI-O", "cgroup_driver": driver[1] if driver else "systemd", "tells_driver": True}
+    if len(sockets) != 1 or not sockets[0].endswith("/run/containerd/containerd.sock"):
+        return {}
+    stock = "/usr/share/containerd/config.toml"  # Flatcar's
+    path = stock if os.path.exists(stock) and not os.path.exists(_CONTAINERD_CONFIG) else _CONTAINERD_CONFIG
+    dump = programs.output(["containerd", "--config", path, "config", "dump"])
+    if not dump:
+        return {}
+    sandbox = re.search(r"""^\s*sandbox(?:_image)? = ['"](.+)['"]""", dump, re.MULTILINE)
+    return {
+        "name": "containerd",
+        "cri_disabled": bool(re.search(r"""^disabled_plugins = .*['".]cri['".]""", dump, re.MULTILINE)),
+        "cgroup_driver": "systemd"
+        if re.search(r"^\s*(?:SystemdCgroup|systemd_cgroup) = true", dump, re.MULTILINE)
+        else "cgroupfs",
+        "sandbox": sandbox[1] if sandbox else "",
+        "tells_driver": not re.search(r"^version = [12]$", dump, re.MULTILINE),
+    }

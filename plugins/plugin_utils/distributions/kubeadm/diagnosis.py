@@ -1,0 +1,130 @@
+"""Why a node cannot join a kubeadm cluster, and what the user should know if it can."""
+
+from __future__ import annotations
+
+from urllib.parse import urlsplit
+
+from ....module_utils.calls import Json
+from ....module_utils.errors import Problem, collecting
+from ...inputs.formats import Version
+from ...model import Cluster, NodeSpec
+from ..kubelet import base_setting, skew
+from . import checks, needs, preparation
+from .base_config import base_of
+from .observed import certificates_dir, etcd_data_dir, external_etcd
+
+_KUBELET_MINORS_BEHIND = 3
+
+
+def problems(spec: NodeSpec, cluster: Cluster) -> list[Problem]:
+    settings, facts = spec.settings, spec.facts
+    found = (
+        []
+        if settings.prepare
+        else _skew(checks.kubeadm_version(spec, cluster), checks.installed(spec, "kubelet"), cluster.version)
+    )
+    pins = base_of(spec.host).get("discovery", {}).get("bootstrapToken", {}).get("caCertHashes")
+    if pins and not cluster.authority.same_as(pins):
+        cause = f"caCertHashes does not pin this cluster's CA, {cluster.authority}"
+        found.append(Problem(cause, "remove it, or point the run at the cluster it is for", base_setting(settings)))
+    if spec.host.is_control_plane:
+        found += _as_control_plane(spec, cluster)
+    if settings.prepare:
+        with collecting(found):
+            preparation.plan(spec, cluster)
+    if facts:
+        # The user's own commands may mend any of these, and kubeadm looks again after them.
+        lacking = [] if settings.pre_commands else [lack for lack in needs.lacks(spec, cluster, facts) if lack.blocks]
+        found += [
+            Problem(lack.seen, lack.remedy + ("" if "CRI-O" in lack.seen else ", or set kubejoin_prepare"))
+            for lack in lacking
+            if not settings.prepare or "CRI-O" in lack.seen
+        ]
+        found += _in_the_way(spec, cluster, facts)
+    return found
+
+
+def notes(spec: NodeSpec, cluster: Cluster) -> list[str]:
+    found, facts = [], spec.facts
+    if cluster.endpoint and cluster.advertised and cluster.endpoint != cluster.advertised:
+        found.append(
+            f"cluster-info names {cluster.advertised}, not the endpoint, so it joins by file through the endpoint"
+        )
+    if facts is None:
+        lacking = _missing_files(spec, cluster, ()) if spec.host.is_control_plane else []
+        return found + [f"its image must have {path}, which the API server reads" for path in lacking]
+    if spec.settings.prepare:
+        found += [f"prepare: {lack.remedy}" for lack in needs.lacks(spec, cluster, facts)]
+    if facts["folders"].get(etcd_data_dir(cluster)) == ["lost+found"]:
+        found.append(f"{etcd_data_dir(cluster)} holds lost+found, which kubeadm is told to pass over")
+    return found
+
+
+def _skew(kubeadm: Version, kubelet: Version | None, cluster: Version) -> list[Problem]:
+    found = []
+    if kubeadm.major != cluster.major or kubeadm.minor - cluster.minor not in (0, 1):
+        found.append(
+            Problem(
+                f"kubeadm {kubeadm} cannot join a cluster of {cluster}", f"install {cluster}, or set kubejoin_prepare"
+            )
+        )
+    # kubeadm, where it is a release ahead of the cluster, takes a kubelet that lags one less.
+    may_lag = _KUBELET_MINORS_BEHIND - (kubeadm > cluster)
+    return found + (skew("the kubelet", kubelet, cluster, may_lag) if kubelet else [])
+
+
+def _missing_files(spec: NodeSpec, cluster: Cluster, present: tuple[str, ...]) -> list[str]:
+    # A reset empties the certificates folder.
+    kept = [path for path in present if not (spec.is_wiped_first and path.startswith(f"{certificates_dir(cluster)}/"))]
+    supplied = {*kept, *(file.path for file in spec.settings.files)}
+    return [path for path in checks.files_of_the_api_server(cluster) if path not in supplied]
+
+
+def _as_control_plane(spec: NodeSpec, cluster: Cluster) -> list[Problem]:
+    found = []
+    if cluster.endpoint is None:
+        found.append(
+            Problem(
+                "the cluster has no controlPlaneEndpoint, so it cannot take a second control plane",
+                "put a load balancer or a DNS name before the API server, add it to the server's certificate, "
+                "and set it in the ConfigMaps kubeadm-config and cluster-info",
+            )
+        )
+    on_hosts = {
+        "localhost",
+        "127.0.0.1",
+        *(address for machine in cluster.machines for _, address in machine.addresses),
+    }
+    if not cluster.founder and any(
+        urlsplit(str(url)).hostname in on_hosts for url in (external_etcd(cluster) or {}).get("endpoints") or ()
+    ):
+        cause = "etcd runs on the control planes outside kubeadm, which would give this one no member or certificate"
+        found.append(Problem(cause, "add it with the tool that installed etcd, such as Kubespray's cluster.yml"))
+    if spec.facts and not spec.settings.pre_commands:
+        lacking = _missing_files(spec, cluster, tuple(spec.facts["paths"]))
+        found += [Problem(f"lacks {path}, which the API server reads", "add it to kubejoin_files") for path in lacking]
+    return found
+
+
+def _in_the_way(spec: NodeSpec, cluster: Cluster, facts: Json) -> list[Problem]:
+    found, base = [], base_of(spec.host)
+    if len(facts["runtimes"]) > 1:
+        fix = "stop all but one, or choose with nodeRegistration.criSocket in kubejoin_distribution_config"
+        found.append(Problem(f"several container runtimes answer: {', '.join(facts['runtimes'])}", fix))
+    # What an earlier attempt has left is either ours to go on with, or is reset first.
+    if facts["leftovers"]:
+        return found
+    ignored = {name.lower() for name in base.get("nodeRegistration", {}).get("ignorePreflightErrors", ())}
+    taken = [
+        port
+        for port in checks.ports(spec.host, base, cluster)
+        if port in facts["ports"] and not ignored & {"all", f"port-{port}"}
+    ]
+    found += [Problem(f"port {port} is in use", "stop what listens there; `ss -tlnp` shows it") for port in taken]
+    if set(facts["folders"].get(etcd_data_dir(cluster), ())) - {"lost+found"}:
+        found.append(
+            Problem(
+                f"{etcd_data_dir(cluster)} is not empty", "move what is there away: it may be a cluster's only copy"
+            )
+        )
+    return found

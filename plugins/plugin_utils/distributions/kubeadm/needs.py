@@ -1,0 +1,117 @@
+"""What a kubeadm node needs. Each need is a blocker where the host lacks it, or a step where `prepare` is set."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ....module_utils.calls import Json
+from ...inputs import network
+from ...inputs.formats import Version
+from ...model import Cluster, NodeSpec
+from . import checks
+from .base_config import base_of
+
+_FIRST_TO_ASK_THE_RUNTIME = Version(1, 31)
+
+
+@dataclass(frozen=True)
+class Lack:
+    seen: str
+    remedy: str  # what `prepare` does about it
+    blocks: bool = True  # whether a join fails without
+    check: str = ""  # the preflight check by which a user may waive it
+
+
+def kubelet_setting(spec: NodeSpec, cluster: Cluster, field: str, flag: str, default: str) -> str:
+    """As this node's kubelet will have it."""
+    patches = [each["patch"] for each in spec.settings.kubeadm_patches if each["target"] == "kubeletconfiguration"]
+    values = [cluster.details.get("kubelet", {}).get(field, default)]
+    for patch in patches:
+        operations = (
+            patch
+            if isinstance(patch, list)
+            else [{"path": f"/{field}", "value": patch[field]}]
+            if field in patch
+            else []
+        )
+        values += [
+            each.get("value") for each in operations if isinstance(each, dict) and each.get("path") == f"/{field}"
+        ]
+    return str([*values, *spec.settings.kubelet_args.get(flag, ())][-1]).lower()
+
+
+def cgroup_driver(spec: NodeSpec, cluster: Cluster) -> str:
+    return kubelet_setting(spec, cluster, "cgroupDriver", "cgroup-driver", "systemd")
+
+
+def forbids_swap(spec: NodeSpec, cluster: Cluster) -> bool:
+    return kubelet_setting(spec, cluster, "failSwapOn", "fail-swap-on", "true") != "false"
+
+
+def families(spec: NodeSpec, cluster: Cluster) -> list[int]:
+    return sorted({*cluster.families, *map(network.family, spec.ips)}) or [4]
+
+
+def lacks(spec: NodeSpec, cluster: Cluster, facts: Json) -> list[Lack]:
+    found = [*_programs(spec, cluster, facts), *_runtime(spec, cluster, facts)]
+    for family in families(spec, cluster):
+        if str(family) not in facts["forwarding"]:
+            path = "ipv4-ip_forward" if family == 4 else "ipv6-conf-default-forwarding"
+            found.append(
+                Lack(
+                    f"IPv{family} forwarding is off", "switch forwarding on", check=f"FileContent--proc-sys-net-{path}"
+                )
+            )
+    if forbids_swap(spec, cluster) and (facts["swap_now"] or facts["swap_at_boot"]):
+        seen = "swap is on" if facts["swap_now"] else "swap will be on after the next boot"
+        found.append(Lack(f"{seen}, and the kubelet does not start with it", "switch swap off, in /etc/fstab too"))
+    if modules := [name for name in ("overlay", "br_netfilter") if name not in facts["modules"]]:
+        found.append(Lack("", f"load {' and '.join(modules)}", blocks=False))
+    if facts["no_proxy"]:
+        found.append(
+            Lack("", "give containerd and the kubelet its proxy, less the cluster's own traffic", blocks=False)
+        )
+    ignored = {name.lower() for name in base_of(spec.host).get("nodeRegistration", {}).get("ignorePreflightErrors", ())}
+    return [lack for lack in found if not (lack.check and ignored & {"all", lack.check.lower()})]
+
+
+def _programs(spec: NodeSpec, cluster: Cluster, facts: Json) -> list[Lack]:
+    missing, own = facts["missing_programs"], ("kubeadm", "kubelet", "kubectl")
+    needed = checks.programs_for(checks.kubeadm_version(spec, cluster))
+    found = [
+        Lack(f"{name} is not installed", f"install {name}", check=f"FileExisting-{name}")
+        for name in missing
+        if name in needed and name not in own
+    ]
+    absent = [name for name in own[:2] if name in missing]
+    if (
+        absent
+        or "kubectl" in missing
+        or any(str(checks.installed(spec, name)) != str(cluster.version) for name in own[:2])
+    ):
+        found.append(
+            Lack(
+                f"not installed: {', '.join(absent)}",
+                f"install kubeadm, kubelet and kubectl {cluster.version}",
+                bool(absent),
+            )
+        )
+    return found
+
+
+def _runtime(spec: NodeSpec, cluster: Cluster, facts: Json) -> list[Lack]:
+    runtime, wanted, found = facts["runtime"], cgroup_driver(spec, cluster), []
+    if not facts["runtimes"]:
+        found.append(Lack("no container runtime answers", "install, configure and start containerd"))
+    if runtime.get("cri_disabled"):
+        found.append(Lack("containerd has its CRI plugin disabled", "take cri out of containerd's disabled_plugins"))
+    if runtime and runtime["cgroup_driver"] != wanted:
+        # Since then the kubelet takes the driver of a runtime that tells it.
+        follows = runtime["tells_driver"] and cluster.version >= _FIRST_TO_ASK_THE_RUNTIME
+        if runtime["name"] == "containerd" or not follows:
+            seen = f"{runtime['name']} uses the cgroup driver {runtime['cgroup_driver']}, and the kubelet {wanted}"
+            found.append(Lack(seen, f"set {runtime['name']}'s cgroup driver to {wanted}", not follows))
+    expected = [line for line in (facts["versions"].get("images") or "").split() if "/pause:" in line]
+    if expected and runtime.get("sandbox") and runtime["sandbox"] != expected[0]:
+        found.append(Lack("", f"set containerd's sandbox image to {expected[0]}", blocks=False))
+    return found

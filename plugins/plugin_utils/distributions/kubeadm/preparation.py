@@ -1,0 +1,110 @@
+"""`prepare` for kubeadm: the steps that give a host what it lacks. Each looks before it acts, so all can run again."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+from ....module_utils.calls import Json
+from ....module_utils.errors import refuse
+from ....module_utils.layout import STAGE
+from ... import shell
+from ...inputs.provisioning import File
+from ...model import Cluster, NodeSpec, Step
+from .. import artifacts
+from . import checks, needs
+from .base_config import base_of
+
+PACKAGES, BINARIES = "https://pkgs.k8s.io/core:/stable:", "https://dl.k8s.io/release"
+# As patterns for `ID VERSION_ID` of os-release, by how each is given its programs.
+SYSTEMS = {
+    "apt": "debian 1[23]|ubuntu 2[24]\\.04",
+    "dnf": "(rhel|rocky|almalinux|ol|centos) 9(\\..*)?",
+    "binaries": "(flatcar|fedora-coreos) .*",
+}
+_SUPPORTED = "Debian 12 or 13, Ubuntu 22.04 or 24.04, RHEL 9 or a rebuild, Flatcar or Fedora CoreOS"
+_SUMS = "SHA256SUMS"
+_KEY = f"{STAGE}/repository-key.asc"
+
+
+@dataclass(frozen=True)
+class Preparation:
+    steps: tuple[Step, ...] = ()
+    functions: str = ""
+    files: tuple[File, ...] = ()
+    uploads: tuple[str, ...] = ()
+
+
+def plan(spec: NodeSpec, cluster: Cluster) -> Preparation:
+    settings, facts = spec.settings, spec.facts
+    if not settings.prepare:
+        return Preparation()
+    release = re.fullmatch(r"v(\d+\.\d+\.\d+)", str(cluster.version))
+    if not release:
+        raise refuse(
+            f"{cluster.version} names no release to install", "write it as v1.34.3", "kubejoin_kubernetes_version"
+        )
+    if facts:
+        artifacts.architecture(facts)
+        if not any(re.fullmatch(pattern, facts["system"]) for pattern in SYSTEMS.values()):
+            raise refuse(
+                f"{facts['system']} is not supported", f"use {_SUPPORTED}, or prepare it yourself", "kubejoin_prepare"
+            )
+    if (settings.mirror or "").startswith("http:") and not settings.repository_key:
+        raise refuse(
+            "over plain http, anyone on the way could swap its key", "set kubejoin_repository_key", "kubejoin_mirror"
+        )
+
+    networking: Json = cluster.details.get("networking") or {}
+    direct = [*(each.host for each in (*spec.addresses, cluster.endpoint) if each), spec.peer, ".svc"]
+    direct += [
+        f".{networking.get('dnsDomain', 'cluster.local')}",
+        networking.get("serviceSubnet", ""),
+        networking.get("podSubnet", ""),
+    ]
+    source = "airgap" if settings.airgap_dir else "network"
+    steps = (
+        Step(
+            "prepare: check the system",
+            shell.call("prepare_system", source, *(word for pair in SYSTEMS.items() for word in pair)),
+        ),
+        Step("prepare: proxy", shell.call("prepare_proxy", ",".join(dict.fromkeys(filter(None, direct))))),
+        Step("prepare: fetch and verify", "prepare_fetch"),
+        Step("prepare: kernel", shell.call("prepare_kernel", *needs.families(spec, cluster))),
+        *([Step("prepare: swap", "prepare_swap")] if needs.forbids_swap(spec, cluster) else []),
+        Step("prepare: install", "prepare_install"),
+        Step(
+            "prepare: containerd",
+            shell.call("prepare_containerd", needs.cgroup_driver(spec, cluster), *checks.image_listing(cluster)),
+        ),
+    )
+    variables = shell.assignments(
+        prepare_version=release[1],
+        prepare_packages=f"{settings.mirror or PACKAGES}/v{cluster.version.major}.{cluster.version.minor}",
+        prepare_binaries=f"{settings.mirror or BINARIES}/{cluster.version}/bin/linux",
+        prepare_key=_KEY,
+        prepare_programs=" ".join(checks.programs_for(cluster.version)),
+        prepare_sockets=" ".join(checks.runtimes(base_of(spec.host))),
+    )
+    libraries = (shell.functions_in(__file__, f"prepare_{name}.sh") for name in ("host", "programs", "containerd"))
+    files = (File(_KEY, settings.repository_key.encode(), 0o600),) if settings.repository_key else ()
+    return Preparation(steps, "".join([variables, artifacts.functions(), *libraries]), files, _uploads(spec, cluster))
+
+
+def _uploads(spec: NodeSpec, cluster: Cluster) -> tuple[str, ...]:
+    """Only what this host lacks, and the images, which cannot be told from here."""
+    if not (spec.settings.airgap_dir and spec.facts):
+        return ()
+    remedies = " ".join(lack.remedy for lack in needs.lacks(spec, cluster, spec.facts))
+
+    def named(prefix: str, suffix: str = "") -> list[str]:
+        return [name for name in spec.airgap if name.startswith(prefix) and name.endswith(suffix)]
+
+    wanted = named("", ".tar")
+    if "install kubeadm" in remedies:
+        wanted += ["kubeadm", "kubelet", "kubectl", *named("cni-plugins")]
+    if "install crictl" in remedies:
+        wanted.append("crictl")
+    if not spec.facts["runtimes"]:
+        wanted += [*(named("containerd", ".tar.gz")[-1:] or ["containerd-<version>-linux-<arch>.tar.gz"]), "runc"]
+    return artifacts.from_airgap(spec, [_SUMS, *wanted]) if wanted else ()

@@ -1,0 +1,142 @@
+# shellcheck shell=bash disable=SC2154,SC2016
+
+prepare_has_kubernetes() {
+  command -v kubectl >/dev/null && [ "$(kubeadm version -o short 2>/dev/null)" = "v$prepare_version" ] &&
+    [ "$(kubelet --version 2>/dev/null)" = "Kubernetes v$prepare_version" ]
+}
+
+# Lists the packages that are lacking. A mark outlasts an interruption, after which the programs alone prove nothing.
+prepare_list() {
+  local name socket has_runtime=
+  prepare_lacking=() prepare_kubernetes=()
+  if [ -e "$kubejoin_home/installing" ] || ! prepare_has_kubernetes; then prepare_kubernetes=(kubeadm kubelet kubectl); fi
+  for socket in $prepare_sockets; do [ ! -S "$socket" ] || has_runtime=yes; done
+  [[ -n $has_runtime ]] || command -v containerd >/dev/null || command -v crio >/dev/null || prepare_lacking+=(containerd)
+  for name in $prepare_programs; do
+    [[ $name == kube* ]] || command -v "$name" >/dev/null || prepare_lacking+=("$name")
+  done
+}
+
+prepare_as_packages() {
+  local name
+  for name in "${prepare_lacking[@]}"; do
+    case $prepare_way:$name in
+      *:crictl) echo cri-tools ;;
+      apt:ip) echo iproute2 ;;
+      apt:curl) echo curl ca-certificates ;;
+      dnf:ip) echo iproute ;;
+      dnf:conntrack) echo conntrack-tools ;;
+      dnf:containerd) echo containerd.io ;;
+      *) echo "$name" ;;
+    esac
+  done
+  for name in "${prepare_kubernetes[@]}"; do
+    if [ "$prepare_way" = apt ]; then echo "$name=$prepare_version-*"; else echo "$name-$prepare_version"; fi
+  done
+}
+
+prepare_apt() {
+  DEBIAN_FRONTEND=noninteractive apt-get -qy -o DPkg::Lock::Timeout=300 -o Dpkg::Options::=--force-confold \
+    --no-install-recommends --allow-downgrades --allow-change-held-packages "$@"
+}
+
+prepare_download_key() {
+  [ -e "$prepare_key" ] || curl -q -fsSLg --retry 3 -o "$prepare_key" "$1"
+}
+
+prepare_fetch_apt() {
+  local list=/etc/apt/sources.list.d/kubernetes.list key=/etc/apt/keyrings/kubejoin-kubernetes.asc
+  DEBIAN_FRONTEND=noninteractive dpkg --configure -a --force-confold || :
+  if [ ! -e "$prepare_key" ] && ! command -v curl >/dev/null; then
+    prepare_apt update
+    prepare_apt install curl ca-certificates
+  fi
+  prepare_download_key "$prepare_packages/deb/Release.key"
+  kubejoin_install "$prepare_key" $key 644
+  [ ! -e $list ] || grep -q $key $list || mv $list $list.save
+  echo "deb [signed-by=$key] $prepare_packages/deb/ /" >$list
+  if ! prepare_apt update --error-on=any -o Dir::Etc::SourceList=$list -o Dir::Etc::SourceParts=- -o APT::Get::List-Cleanup=0; then
+    rm $list $key
+    kubejoin_fail "the repository does not answer, or its signature is wrong, so nothing was installed"
+  fi
+  prepare_apt update || :
+  prepare_apt install --download-only "$@"
+}
+
+prepare_fetch_dnf() {
+  local key=/etc/pki/rpm-gpg/kubejoin-kubernetes.asc
+  prepare_download_key "$prepare_packages/rpm/repodata/repomd.xml.key"
+  kubejoin_install "$prepare_key" $key 644
+  # The exclusion is what holds them at this version.
+  printf '%s\n' '[kubernetes]' name=Kubernetes "baseurl=$prepare_packages/rpm/" gpgcheck=1 repo_gpgcheck=1 "gpgkey=file://$key" \
+    'exclude=kubelet kubeadm kubectl cri-tools kubernetes-cni' >/etc/yum.repos.d/kubernetes.repo
+  # RHEL has no containerd of its own.
+  if [[ $* == *containerd.io* ]] && ! dnf -qy list containerd.io >/dev/null 2>&1; then
+    printf '%s\n' '[docker-ce-stable]' name=containerd 'baseurl=https://download.docker.com/linux/rhel/9/$basearch/stable' \
+      gpgcheck=1 gpgkey=https://download.docker.com/linux/rhel/gpg includepkgs=containerd.io >/etc/yum.repos.d/kubejoin-containerd.repo
+  fi
+  dnf -y --disableexcludes=kubernetes install --downloadonly "$@"
+}
+
+prepare_fetch_binaries() {
+  local name
+  for name in "${prepare_kubernetes[@]}"; do
+    kubejoin_fetch "$prepare_binaries/$(kubejoin_architecture)" "$name" "$name.sha256"
+    echo "$(cut -c-64 "$kubejoin_artifacts/$name.sha256")  $name" >>"$kubejoin_artifacts/SHA256SUMS"
+    rm "$kubejoin_artifacts/$name.sha256"
+  done
+}
+
+prepare_fetch() {
+  prepare_list
+  IFS=$' \n' read -r -d '' -a prepare_wanted < <(prepare_as_packages) || :
+  case $prepare_way in
+    apt | dnf) [ ${#prepare_wanted[@]} = 0 ] || "prepare_fetch_$prepare_way" "${prepare_wanted[@]}" ;;
+    binaries) prepare_fetch_binaries ;;
+  esac
+  [ ! -e "$kubejoin_artifacts/SHA256SUMS" ] || kubejoin_verify SHA256SUMS
+}
+
+prepare_unit() {
+  systemctl cat "$1" >/dev/null 2>&1 || printf '%s\n' '[Unit]' After=network-online.target StartLimitIntervalSec=0 \
+    '[Service]' "${@:2}" Restart=always RestartSec=5 '[Install]' WantedBy=multi-user.target >"/etc/systemd/system/$1.service"
+}
+
+prepare_install_files() {
+  local file folder=/usr/local/bin
+  [[ $prepare_os != flatcar* ]] || folder=/opt/bin
+  for file in "$kubejoin_artifacts"/*; do
+    case ${file##*/} in
+      kubeadm | kubelet | kubectl | crictl | runc) kubejoin_install "$file" "$folder/${file##*/}" 755 ;;
+      cni-plugins*) mkdir -p /opt/cni/bin && tar -xzf "$file" -C /opt/cni/bin --no-same-owner ;;
+      containerd*.tar.gz)
+        tar -xzf "$file" -C $folder --no-same-owner --strip-components=1
+        prepare_unit containerd "ExecStart=$folder/containerd" Type=notify Delegate=yes KillMode=process TasksMax=infinity OOMScoreAdjust=-999
+        ;;
+    esac
+  done
+  [ ${#prepare_kubernetes[@]} = 0 ] || prepare_unit kubelet EnvironmentFile=-/var/lib/kubelet/kubeadm-flags.env \
+    "ExecStart=$folder/kubelet --config=/var/lib/kubelet/config.yaml --kubeconfig=/etc/kubernetes/kubelet.conf --bootstrap-kubeconfig=/etc/kubernetes/bootstrap-kubelet.conf \$KUBELET_KUBEADM_ARGS"
+}
+
+prepare_install() {
+  [ ${#prepare_wanted[@]} != 0 ] || return 0
+  touch "$kubejoin_home/installing"
+  # A package's own configuration suits Docker, or looks for network plugins where none are put.
+  if [[ ${prepare_lacking[*]} == *containerd* && ! -e /etc/containerd/config.toml ]]; then touch "$kubejoin_home/configure-containerd-anew"; fi
+  case $prepare_way in
+    apt)
+      prepare_apt install "${prepare_wanted[@]}"
+      [ ${#prepare_kubernetes[@]} = 0 ] || apt-mark hold "${prepare_kubernetes[@]}"
+      ;;
+    dnf) dnf -y --disableexcludes=kubernetes install "${prepare_wanted[@]}" ;;
+    *) prepare_install_files ;;
+  esac
+  hash -r
+  prepare_has_kubernetes || kubejoin_fail "after installing, $(command -v kubeadm) or $(command -v kubelet) is not v$prepare_version"
+  kubejoin_need "${prepare_lacking[@]}"
+  mkdir -p /etc/kubernetes/manifests
+  systemctl daemon-reload
+  systemctl -q enable kubelet
+  rm "$kubejoin_home/installing"
+}

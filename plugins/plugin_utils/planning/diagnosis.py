@@ -1,0 +1,95 @@
+"""What is wrong with a host, or between hosts, whatever the distribution."""
+
+from __future__ import annotations
+
+import ipaddress
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
+
+from ...module_utils.calls import Json
+from ...module_utils.errors import Problem
+from ..inputs import network
+from ..model import Cluster, NodeSpec
+from .plan import HostPlan, Situation
+
+# New certificates are backdated by five minutes. Well before that, tokens and leases start to misbehave.
+_CLOCK_TOLERANCE = 120
+_CHOOSE = "choose the right one with kubejoin_node_interface, _node_cidr or _node_ip"
+_NO_UUID = ("", "00000000-0000-0000-0000-000000000000", "03000200-0400-0500-0006-000700080009")
+
+
+def of_host(spec: NodeSpec, cluster: Cluster, facts: Json, mends_proxy: bool) -> tuple[list[Problem], list[str]]:
+    """Blockers and notes."""
+    problems = []
+    ahead = max((reach["clock_ahead"] for reach in facts["reach"]), key=abs, default=0)
+    if abs(ahead) > _CLOCK_TOLERANCE:
+        cause = f"its clock is {abs(ahead)} s {'ahead of' if ahead > 0 else 'behind'} the cluster's"
+        problems.append(Problem(cause, "synchronise it with NTP"))
+    fronts = {target for reach in facts["reach"] for target in reach["targets"]}
+    problems += [
+        Problem(f"{ip} is the cluster's virtual address, not the host's own", _CHOOSE)
+        for ip in spec.ips
+        if ip in fronts
+    ]
+    if spec.ips and cluster.families and network.family(spec.ips[0]) != cluster.families[0]:
+        problems.append(
+            Problem(
+                f"its address is {spec.ips[0]}, but the cluster's first family is IPv{cluster.families[0]}", _CHOOSE
+            )
+        )
+    dialled = dict.fromkeys(each.host for each in (*spec.addresses, cluster.address))
+    dialled |= dict.fromkeys(spec.ips[:1] if spec.host.is_control_plane else ())
+    caught = [host for host in dialled if any(not is_exempt(host, exceptions) for exceptions in facts["no_proxy"])]
+    if caught and not mends_proxy:
+        fix = "add that to no_proxy, in /etc/environment and for the kubelet, or set kubejoin_prepare"
+        problems.append(Problem(f"its proxy would catch the traffic to {', '.join(caught)}", fix))
+
+    notes = (
+        [f"{facts['firewall']} is on, and is left so: the cluster's ports must be open"] if facts["firewall"] else []
+    )
+    notes += ["SELinux is enforcing, and is left so: the runtime and network plugin must support it"] * facts["selinux"]
+    if spec.ips and len(spec.ips) < len(cluster.families):
+        notes.append("the cluster is dual stack, but this node has an address of one family")
+    return problems, notes
+
+
+def is_exempt(host: str, no_proxy: str) -> bool:
+    """As Go reads no_proxy."""
+    address = network.as_ip(host)
+    if host == "localhost" or (address and ipaddress.ip_address(address).is_loopback):
+        return True
+    for entry in (part.strip().lower() for part in no_proxy.split(",")):
+        with suppress(ValueError):
+            if address and network.in_network(address, str(ipaddress.ip_network(entry, strict=False))):
+                return True
+        domain = entry.removeprefix("*")
+        if entry == "*" or host == entry or (domain and not address and host.endswith(f".{domain.lstrip('.')}")):
+            return True
+    return False
+
+
+def between_hosts(rows: list[HostPlan], situation: Situation) -> None:
+    """Two nodes with one address or one product UUID: clones, or a NAT interface that every machine has."""
+    leaving = {row.eviction.node for row in rows if row.eviction}
+    addresses, uuids = defaultdict(list), defaultdict(list)
+
+    def note(name: str, ips: Iterable[str], uuid: str) -> None:
+        for ip in ips:
+            addresses[ip].append(name)
+        uuids[uuid].append(name)
+
+    for node in situation.seen.nodes.values():
+        if node.ready and node.name not in leaving:
+            note(node.name, node.ips, node.system_uuid)
+    joining = [(row, row.spec, row.name or row.host.name) for row in rows if row.spec]
+    for _, spec, name in joining:
+        note(name, spec.ips, (spec.facts or {}).get("product_uuid", ""))
+    for row, spec, name in joining:
+        for ip in spec.ips:
+            if other := next((each for each in addresses[ip] if each != name), None):
+                row.block(Problem(f"its address {ip} is also that of {other}, as on a NAT interface", _CHOOSE))
+        uuid = (spec.facts or {}).get("product_uuid", "")
+        if uuid not in _NO_UUID and (other := next((each for each in uuids[uuid] if each != name), None)):
+            fix = "give the clone a UUID of its own in the hypervisor"
+            row.block(Problem(f"its product UUID is also that of {other}", fix), about_identity=True)

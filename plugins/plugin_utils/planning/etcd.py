@@ -1,0 +1,85 @@
+"""What etcd's members allow: who may join, and who may leave."""
+
+from __future__ import annotations
+
+from ...module_utils.calls import Json
+from ...module_utils.errors import Problem, refuse
+from ...module_utils.etcd import survives
+from ..distributions import DISTRIBUTIONS
+from .plan import Action, HostPlan, Situation
+
+
+def members(situation: Situation) -> list[Json] | None:
+    """Empty where etcd is outside the cluster. None where it is inside, and this run cannot see it."""
+    access = DISTRIBUTIONS[situation.cluster.distribution].etcd_access(situation.cluster)
+    if access is None:
+        return []
+    if "pair" in access:
+        return situation.inspection.get("etcd")
+    # The distribution manages its members by their Nodes, so those are all that there is to go by.
+    holders = [node for node in situation.seen.nodes.values() if access["label"] in node.labels]
+    return [{"id": n.name, "name": n.name, "addresses": n.ips, "learner": False, "healthy": n.ready} for n in holders]
+
+
+def _title(member: Json) -> str:
+    return f"{member['name'] or 'with no name'} at {', '.join(member['addresses'])}"
+
+
+def member_of(name: str, ips: set[str], situation: Situation, is_control_plane: bool) -> Json | None:
+    """The member that goes with a Node's name or a host's addresses. It must be beyond doubt."""
+    known = members(situation)
+    if known is None and is_control_plane:
+        raise refuse("etcd can only be reached on a control plane", "reach the cluster over SSH", "kubejoin_kubeconfig")
+    # A member under the name of another Node is that Node's, whatever address it has.
+    others = situation.seen.nodes.keys() - {name}
+    found = [
+        m
+        for m in known or ()
+        if (name and m["name"] == name) or (not ips.isdisjoint(m["addresses"]) and m["name"] not in others)
+    ]
+    if len(found) > 1:
+        raise refuse(
+            f"two etcd members could be this host's: {' and '.join(map(_title, found))}", "remove the stale one by hand"
+        )
+    return found[0] if found else None
+
+
+def in_leaving_order(rows: list[HostPlan]) -> list[Json]:
+    """The dead first: each of them that goes makes the quorum easier to keep."""
+    leaving = [row.eviction.member for row in rows if row.eviction and row.eviction.member]
+    return sorted(leaving, key=lambda member: member["healthy"] and not member["learner"])
+
+
+def problems(rows: list[HostPlan], situation: Situation) -> list[Problem]:
+    remaining = list(members(situation) or ())
+    for member in in_leaving_order(rows):
+        if not survives(remaining, member["id"]):
+            voters = [each for each in remaining if not each["learner"]]
+            state = f"{sum(each['healthy'] for each in voters)} of its {len(voters)} voters are healthy"
+            return [
+                Problem(
+                    f"etcd would be left without a quorum if {_title(member)} went: {state}",
+                    "mend or add members first",
+                )
+            ]
+        remaining = [each for each in remaining if each["id"] != member["id"]]
+
+    joining = [row for row in rows if row.spec and row.host.is_control_plane and row.host.over_ssh and row.joins]
+    # An unfinished join goes on with its own learner. kubeadm also takes up one that never started.
+    own = {ip for row in joining if row.spec and row.action is Action.RESUME for ip in row.spec.ips}
+    any_joining = {ip for row in joining if row.spec for ip in row.spec.ips}
+    resumed = {row.name for row in joining if row.action is Action.RESUME}
+    stale = [
+        member
+        for member in (remaining if joining else ())
+        if (member["learner"] or not member["healthy"])
+        and member["name"] not in resumed
+        and (own if member["name"] else any_joining).isdisjoint(member["addresses"])
+    ]
+    fix = "bring it back, or name its host in kubejoin_replace or kubejoin_remove"
+    return [
+        Problem(
+            f"the etcd {'learner' if m['learner'] else 'member'} {_title(m)} is stale, and would fail the join", fix
+        )
+        for m in stale
+    ]

@@ -1,0 +1,7 @@
+---
+# Included, so that a `when` on this role holds for each host and not for the first alone.
+- name: Remove
+  ansible.builtin.include_role:
+    name: kubejoin.nodes._join
+  vars:
+    _kubejoin_removing: true

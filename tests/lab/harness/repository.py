@@ -1,0 +1,110 @@
+"""A signed apt repository and an air-gap folder, made from the lab's own binaries, and machines that lack them."""
+
+from __future__ import annotations
+
+import hashlib
+import shutil
+import tarfile
+from pathlib import Path
+
+from . import image
+from .image import run
+from .machines import VERSION, Machine
+
+MIRROR = "http://10.77.0.10:8000"
+KUBERNETES = ("kubeadm", "kubelet", "kubectl")
+_CONTAINERD = ("containerd", "containerd-shim-runc-v2", "ctr")
+_UNITS = "usr/lib/systemd/system"
+
+
+def _package(folder: Path, name: str, version: str, files: dict[str, Path]) -> str:
+    root, archive = folder / name, folder / f"{name}.deb"
+    for path, source in files.items():
+        (root / path).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(source, root / path)
+    control = f"Package: {name}\nVersion: {version}\nArchitecture: amd64\nMaintainer: lab\nDescription: {name}\n"
+    (root / "DEBIAN").mkdir()
+    (root / "DEBIAN/control").write_text(control)
+    run("dpkg-deb", "-Znone", "--root-owner-group", "--build", root, archive)
+    shutil.rmtree(root)
+    return f"{control}Filename: {archive.name}\nSize: {archive.stat().st_size}\nSHA256: {_sha256(archive)}\n\n"
+
+
+def _sha256(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()
+
+
+def new_key(home: Path) -> str:
+    if not shutil.which("gpg"):
+        run("apt-get", "install", "-y", "gnupg")
+    home.mkdir(0o700)
+    run(
+        "gpg",
+        "--homedir",
+        home,
+        "--batch",
+        "--passphrase",
+        "",
+        "--quick-generate-key",
+        "lab",
+        "ed25519",
+        "sign",
+        "never",
+    )
+    key = run("gpg", "--homedir", home, "--armor", "--export")
+    run("gpgconf", "--homedir", home, "--kill", "gpg-agent")
+    return key
+
+
+def serve_repository(balancer: Machine, home: Path) -> str:
+    """Laid out as the Kubernetes project's is. It has containerd too, for want of Debian's archive. Gives its key."""
+    folder, base = balancer.path("/srv/v1.34/deb"), image.debian()
+    folder.mkdir(parents=True, exist_ok=True)
+    index = ""
+    for name in KUBERNETES:
+        unit = (
+            {f"{_UNITS}/kubelet.service": image.FILES / "etc/systemd/system/kubelet.service"}
+            if name == "kubelet"
+            else {}
+        )
+        index += _package(folder, name, f"{VERSION}-1.1", {f"usr/bin/{name}": image.programs(VERSION) / name, **unit})
+    paths = [*(f"usr/bin/{name}" for name in _CONTAINERD), f"{_UNITS}/containerd.service"]
+    index += _package(folder, "containerd", "1.7", {path: base / path for path in paths})
+    (folder / "Packages").write_text(index)
+    (folder / "Release").write_text(
+        f"Date: Wed, 01 Jan 2025 00:00:00 UTC\nSHA256:\n {_sha256(folder / 'Packages')} {len(index)} Packages\n"
+    )
+    key = new_key(home)
+    run("gpg", "--homedir", home, "--yes", "--clearsign", "--output", folder / "InRelease", folder / "Release")
+    run("gpgconf", "--homedir", home, "--kill", "gpg-agent")
+    return key
+
+
+def write_airgap_folder(folder: Path) -> None:
+    folder.mkdir()
+    for name in KUBERNETES:
+        shutil.copy(image.programs(VERSION) / name, folder)
+    shutil.copy(next(image.debian().glob("usr/*bin/runc")), folder)
+    shutil.copy(image.kubernetes(VERSION) / "opt/images/pause.tar", folder)
+    with tarfile.open(folder / "containerd-1.7-linux-amd64.tar.gz", "w:gz", compresslevel=0) as archive:
+        for name in _CONTAINERD:
+            archive.add(image.debian() / "usr/bin" / name, f"bin/{name}")
+    (folder / "SHA256SUMS").write_text("".join(f"{_sha256(path)}  {path.name}\n" for path in folder.iterdir()))
+
+
+def strip(machine: Machine) -> None:
+    """Before it boots. containerd's configuration stays, for the lab's sake, made as wrong as Docker's would be."""
+    run("chroot", machine.path("/"), "dpkg", "--purge", "--force-depends", "containerd")
+    doomed = [
+        *(f"usr/bin/{name}" for name in KUBERNETES),
+        "etc/systemd/system/**/kubelet.service",
+        "etc/apt/sources.list",
+    ]
+    for path in (path for pattern in doomed for path in machine.path("/").glob(pattern)):
+        path.unlink()
+    machine.path("/etc/systemd/system/multi-user.target.wants/kubelet.service").unlink(missing_ok=True)
+    config = (image.FILES / "etc/containerd/config.toml").read_text().replace("pause:3.10.1", "pause:0")
+    machine.write("/etc/containerd/config.toml", f'disabled_plugins = ["io.containerd.grpc.v1.cri"]\n{config}')
+    machine.write("/etc/fstab", "/swapfile none swap sw 0 0\n")
+    # The lab masks swap units, so that this line is never acted on.
+    machine.path("/etc/systemd/system/swapfile.swap").symlink_to("/dev/null")

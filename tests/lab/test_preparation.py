@@ -1,0 +1,90 @@
+"""From a Debian with no containerd, kubeadm or kubelet to a Ready node."""
+
+import shutil
+
+import pytest
+
+from tests.lab.harness import repository
+from tests.lab.harness.clusters import Cluster
+from tests.lab.harness.machines import until
+from tests.lab.harness.repository import MIRROR
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def cluster(lab):
+    return Cluster.found(lab, *lab.boot(cp1=11))
+
+
+@pytest.fixture(scope="module")
+def key(lab, tmp_path_factory):
+    return repository.serve_repository(lab.machines["lb"], tmp_path_factory.mktemp("gpg") / "home")
+
+
+def bare(lab, name, number, seed=None):
+    machine = lab.create(name, number)
+    repository.strip(machine)
+    if seed:
+        machine.path("/etc/cloud/cloud-init.disabled").unlink()
+        shutil.copytree(seed, machine.path("/var/lib/cloud/seed/nocloud"))
+    machine.start()
+    machine.await_boot()
+    return machine
+
+
+def test_wrong_signatures_and_checksums_install_nothing(lab, cluster, key, controller):
+    machines = bare(lab, "apt", 21), bare(lab, "airgap", 22)
+    repository.write_airgap_folder(controller.folder / "files")
+    with (controller.folder / "files/runc").open("ab") as tampered:
+        tampered.write(b"\0")
+    wrong_key = repository.new_key(controller.folder / "gpg")
+    controller.inventory(
+        {"cp1": {}}, {"apt": {"mirror": MIRROR, "repository_key": wrong_key}, "airgap": {"airgap_dir": "files"}}
+    )
+    controller.join().failed_with(
+        "no container runtime answers. Fix: install, configure and start containerd, or set kubejoin_prepare"
+    )
+    controller.join("-e", "kubejoin_prepare=true").failed_with("its signature is wrong", "bad checksum: runc")
+    for machine in machines:
+        assert not machine.succeeds("command -v kubeadm || command -v containerd || ls /etc/sysctl.d/*kubejoin*")
+
+
+def test_each_source_gives_a_node_that_outlasts_a_restart(lab, cluster, key, controller):
+    repository.write_airgap_folder(controller.folder / "files")
+    by_apt = {"mirror": MIRROR, "repository_key": key}
+    workers = {"apt": by_apt, "airgap": {"airgap_dir": "files"}, "boot": {**by_apt, "via": "cloud-init"}}
+    controller.inventory({"cp1": {}}, workers, prepare=True)
+    apt, airgap = lab.machines["apt"], lab.machines["airgap"]
+    airgap.sh("rm -r /opt/images; echo https_proxy=http://10.77.0.10:9 >>/etc/environment")
+    assert "prepare: install kubeadm, kubelet and kubectl v1.34.3" in controller.join("--check").succeeded().output
+
+    # Killed in the middle of dpkg's work.
+    apt.write("/etc/dpkg/dpkg.cfg.d/kill", "post-invoke='test ! -e /usr/bin/kubeadm || pkill -9 -f stage/join.s[h]'\n")
+    controller.join().failed_with("apt: the step 'prepare: install' failed", "1 joined")
+    apt.path("/etc/dpkg/dpkg.cfg.d/kill").unlink()
+    controller.join().succeeded()
+    booted = bare(lab, "boot", 23, controller.output("boot"))
+    booted.assert_joined()
+    controller.join("-e", "kubejoin_wait_for_first_boot=true").succeeded()
+    assert controller.join().succeeded().changed == 0
+
+    assert apt.sh("apt-mark showhold").split() == sorted(repository.KUBERNETES)
+    assert "10.77.0.10" in airgap.sh("tr '\\0' '\\n' </proc/$(pidof kubelet)/environ | grep ^NO_PROXY=")
+    assert "pause:3.10.1" in airgap.sh("ctr -n k8s.io images ls -q")
+    for machine in (apt, airgap, booted):
+        assert "restrict_oom_score_adj = true" in machine.sh("containerd config dump")
+        assert machine.sh("grep -c pause:0 /etc/containerd/config.toml.before-kubejoin; cut -c1 /etc/fstab") == "1\n#\n"
+        machine.power_off()
+    cluster.kubectl("delete nodes apt airgap boot")
+    for machine in (apt, airgap, booted):
+        machine.start()
+    until(lambda: cluster.ready() >= workers.keys(), "the nodes to come back")
+
+
+def test_a_host_that_lacks_nothing_needs_no_network(lab, cluster, controller):
+    [ready] = lab.boot(ready=24)
+    before = ready.sh("systemctl show -p MainPID containerd; cat /etc/containerd/config.toml")
+    controller.inventory({"cp1": {}}, {"ready": {}}, prepare=True, mirror="https://10.77.0.10:9")
+    controller.join().succeeded()
+    assert ready.sh("systemctl show -p MainPID containerd; cat /etc/containerd/config.toml") == before

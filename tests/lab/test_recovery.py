@@ -1,0 +1,193 @@
+"""Killed joins, two runs at once, replacing and removing."""
+
+import json
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests import support
+from tests.lab import secrets
+from tests.lab.harness.clusters import Cluster, Controller
+from tests.lab.harness.machines import until
+
+pytestmark = pytest.mark.slow
+REMOVE = support.ROOT / "remove-nodes.yml"
+# Kills kubeadm, and the script around it, once a condition holds.
+KILLER = """#!/bin/bash
+[ "$1" = join ] || exec /usr/bin/kubeadm "$@"
+rm "$0"
+{before}
+/usr/bin/kubeadm "$@" >/root/said 2>&1 &
+until {condition}; do sleep 0.01; done
+kill -9 $!
+{after}
+pkill -9 -f stage/join.sh
+"""
+CERTIFICATE = "/var/lib/kubelet/pki/kubelet-client-current.pem"
+ETCD = "/etc/kubernetes/manifests/etcd.yaml"
+WORKER_STAGES = {
+    "discovery": {"condition": "grep -q preflight /root/said"},
+    "before-kubelet": {
+        "condition": "[ -e /etc/kubernetes/pki/ca.crt ]",
+        "before": "systemctl mask --now kubelet",
+        "after": "systemctl unmask kubelet",
+    },
+    "after-kubelet": {"condition": f"[ -e {CERTIFICATE} ]"},
+    "no-certificate": {
+        "condition": "[ -e /etc/kubernetes/kubelet.conf ]",
+        "after": f"systemctl stop kubelet; rm -f {CERTIFICATE}",
+    },
+}
+CONTROL_PLANE_STAGES = {
+    "before the learner": {"condition": "[ -e /etc/kubernetes/manifests/kube-scheduler.yaml ]"},
+    "learner without etcd": {"condition": f"[ -e {ETCD} ]", "after": f"rm {ETCD}"},
+    "learner not promoted": {
+        "condition": f"[ -e {ETCD} ]",
+        "after": "until ss -tln | grep -q :2379; do sleep 0.2; done",
+    },
+    "promoted": {
+        "condition": f"[ -e {CERTIFICATE} ]",
+        "before": 'set -- "$@" --skip-phases control-plane-join/mark-control-plane',
+    },
+}
+
+
+@pytest.fixture(scope="module")
+def cluster(lab):
+    return Cluster.found(lab, *lab.boot(cp1=11))
+
+
+def arm(machine, condition, before="", after=""):
+    machine.write("/usr/local/bin/kubeadm", KILLER.format(condition=condition, before=before, after=after), 0o755)
+
+
+def remove(controller, names, *arguments):
+    return controller.play(REMOVE, "-e", f"kubejoin_remove={names}", *arguments)
+
+
+def test_workers_killed_at_each_stage(lab, cluster, controller):
+    machines = lab.boot(**{name: 31 + index for index, name in enumerate(WORKER_STAGES)})
+    for machine in machines:
+        arm(machine, **WORKER_STAGES[machine.name])
+    controller.inventory({"cp1": {}}, {name: {} for name in WORKER_STAGES})
+    controller.join().failed_with("Summary: 1 member, 4 failed")
+    cluster.kubectl("delete node no-certificate --ignore-not-found")
+    controller.join().succeeded()
+    assert cluster.ready() >= WORKER_STAGES.keys() and not cluster.secrets()
+    assert not any(machine.path("/etc/kubernetes/bootstrap-kubelet.conf").exists() for machine in machines)
+    cluster.forget(*WORKER_STAGES)
+
+
+@pytest.mark.parametrize("stage", CONTROL_PLANE_STAGES)
+def test_a_control_plane_killed_at_each_stage_and_then_removed(lab, cluster, controller, stage):
+    # The same machine each time, so each removal must have left it fit to join.
+    machine = lab.machines.get("cp2") or lab.boot(cp2=12)[0]
+    arm(machine, **CONTROL_PLANE_STAGES[stage])
+    controller.inventory({"cp1": {}, "cp2": {}}, {})
+    controller.join().failed_with("1 failed")
+    members = json.loads(cluster.etcd("member list -w json"))["members"]
+    assert (len(members), any(each.get("isLearner") for each in members)) == (
+        1 if stage.startswith("before") else 2,
+        stage.startswith("learner"),
+    )
+    assert controller.join().succeeded().row("cp2").startswith("cp2 control plane resume")
+    assert cluster.voters() == cluster.ready() == {"cp1", "cp2"} and not cluster.secrets()
+    assert "control-plane" in str(cluster.nodes()["cp2"]["spec"]["taints"])
+
+    remove(controller, "cp2").succeeded()
+    assert cluster.voters() == cluster.nodes().keys() == {"cp1"}
+
+
+def test_two_runs_at_once(lab, cluster, controller, tmp_path):
+    lab.boot(cp2=12, cp3=13, w1=21, w2=22)
+    other = Controller(lab, tmp_path / "other")
+    other.folder.mkdir()
+    controller.inventory({"cp1": {}, "cp2": {}, "cp3": {}}, {"w1": {}, "w2": {}})
+    other.inventory({"cp1": {}, "cp3": {}, "cp2": {}}, {"w1": {}, "w2": {}})
+    with ThreadPoolExecutor() as pool:
+        runs = list(pool.map(Controller.join, (controller, other)))
+    assert any(run.status == 0 for run in runs), runs
+    assert controller.join().succeeded().changed == 0
+    assert cluster.voters() == {"cp1", "cp2", "cp3"} and len(cluster.ready()) == 5 and not cluster.secrets()
+
+
+def test_removal_respects_disruption_budgets_and_works_on_dead_hosts(lab, cluster, controller):
+    container = {"name": "a", "image": "registry.k8s.io/pause:3.10.1"}
+    template = {
+        "metadata": {"labels": {"app": "a"}},
+        "spec": {"nodeName": "w1", "hostNetwork": True, "containers": [container]},
+    }
+    spec = {"selector": {"matchLabels": {"app": "a"}}, "template": template}
+    cluster.kubectl(
+        "create -f -",
+        json.dumps({"apiVersion": "apps/v1", "kind": "ReplicaSet", "metadata": {"name": "a"}, "spec": spec}),
+    )
+    cluster.kubectl("create pdb a --selector app=a --min-available 1")
+    until(lambda: "Running" in cluster.kubectl("get pods"), "the pod")
+    controller.inventory({"cp1": {}, "cp2": {}, "cp3": {}}, {"w1": {}, "w2": {}})
+    check = remove(controller, "w1", "--check").succeeded()
+    assert check.row("w1") == "w1 worker remove w1 the host is wiped; nodes/w1 is deleted" and check.changed
+    remove(controller, "w1", "-e", "kubejoin_join_timeout=6s").failed_with(
+        "w1 could not be drained", "disruption budget"
+    )
+    assert not cluster.nodes()["w1"]["spec"].get("unschedulable") and lab.machines["w1"].succeeds(
+        f"test -e {CERTIFICATE}"
+    )
+
+    cluster.kubectl("delete pdb a")
+    lab.destroy("w2")
+    play = {"hosts": "kube_node", "gather_facts": False, "roles": ["kubejoin.nodes.remove"]}
+    site = support.write_json(controller.folder / "site.yml", [play])
+    run = controller.play(site, "-e", "kubejoin_remove=w1,w2", "-vvvv", "--diff").succeeded()
+    assert "w2: it does not answer, so it is not reset" in run.output and "Summary: 2 removed" in run.output
+    secrets.assert_none_in(run.output, secrets.private_keys(cluster.admin))
+    assert cluster.nodes().keys() == {"cp1", "cp2", "cp3"} and not lab.machines["w1"].succeeds(f"test -e {CERTIFICATE}")
+    assert remove(controller, "w1").succeeded().changed == 0
+    cluster.kubectl("delete replicaset a")
+    lab.destroy("w1")
+
+
+def test_the_first_control_plane_is_replaced_and_no_write_is_lost(lab, cluster, controller):
+    cluster.admin = lab.machines["cp3"]
+    write = "timeout 5 kubectl --kubeconfig /etc/kubernetes/admin.conf create configmap write-$n"
+    write += " && echo write-$n >>/root/acknowledged"
+    loop = f"for n in $(seq 1000); do [ ! -e /root/stop ] || break; {write}; sleep 0.5; done"
+    with subprocess.Popen(cluster.admin.command(loop), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL):
+        try:
+            lab.boot(cp1=11)
+            controller.inventory({"cp1": {}, "cp2": {}, "cp3": {}}, {})
+            until(
+                lambda: cluster.admin.succeeds("test -s /root/acknowledged") and "cp1" not in cluster.ready(),
+                "cp1 to be missed",
+            )
+            controller.join().failed_with(
+                "the name cp1 is taken by a Node that is not Ready", "etcd member cp1 at 10.77.0.11 is stale"
+            )
+            controller.join("-e", "kubejoin_replace=cp2").failed_with("its Node cp2 is Ready")
+            run = controller.join("-e", "kubejoin_replace=cp1", "-vvvv", "--diff").succeeded()
+        finally:
+            cluster.admin.write("/root/stop", "")
+    secrets.assert_none_in(run.output, secrets.private_keys(cluster.admin))
+    assert cluster.voters() == cluster.ready() == {"cp1", "cp2", "cp3"}
+    acknowledged = set(cluster.admin.sh("cat /root/acknowledged").split())
+    assert len(acknowledged) > 30 and acknowledged <= {each["metadata"]["name"] for each in cluster.get("configmaps")}
+
+
+def test_the_leader_hands_over_and_without_quorum_nothing_is_changed(lab, cluster, controller):
+    controller.inventory({"cp1": {}, "cp2": {}, "cp3": {}}, {})
+    listed = json.loads(cluster.etcd("member list -w json"))["members"]
+    first = next(member["ID"] for member in listed if member["name"] == "cp1")
+    cluster.etcd(f"--endpoints 10.77.0.11:2379,10.77.0.12:2379 move-leader {first:x}")
+    remove(controller, "cp1").succeeded()
+    # A member that was handed the lead is told so. One that had to win an election is not.
+    logs = (log for name in ("cp2", "cp3") for log in lab.machines[name].path("/var/log/pods").glob("*etcd*/etcd/*"))
+    assert f"received MsgTimeoutNow from {first:x}" in "".join(log.read_text() for log in logs)
+    assert cluster.voters() == {"cp2", "cp3"}
+
+    [reimaged] = lab.boot(cp2=12)
+    controller.inventory({"cp2": {}, "cp3": {}}, {})
+    until(lambda: "no leader" in cluster.etcd("endpoint status 2>&1 || true"), "etcd to miss its member")
+    controller.join("-e", "kubejoin_replace=cp2").failed_with("cp3: etcd has no quorum")
+    remove(controller, "cp2").failed_with("cp3: etcd has no quorum")
+    assert not reimaged.path("/var/lib/kubejoin").exists() and cluster.admin.path("/var/lib/etcd/member").exists()

@@ -1,0 +1,111 @@
+import pytest
+from ansible_collections.kubejoin.nodes.plugins.module_utils.errors import JoinError, refuse
+from ansible_collections.kubejoin.nodes.plugins.plugin_utils.planning.plan import Action
+from hypothesis import event, given, settings
+from hypothesis import strategies as st
+
+from tests import support
+from tests.unit.planned import CONTROL_PLANE, World, blockers, facts, member, node, rendered, row
+
+HOST_STATES = ("member", "dead", "re-imaged", "new", "foreign", "half-joined")
+NAMES = ["cp2", "cp3", "cp4", "cp5", "w1", "w2"]
+
+
+def world_of(states, **consent):
+    """cp1 is a healthy member. Each other host has a state, or a state and whether the cluster thinks it Ready."""
+    world = World(*({name: {} for name in states if name.startswith(kind)} for kind in "cw"))
+    world.consent = consent
+    for name, given_state in states.items():
+        state, ready = given_state if isinstance(given_state, tuple) else (given_state, given_state == "member")
+        ip, is_control_plane = f"10.0.0.{10 + NAMES.index(name)}", name.startswith("cp")
+        own = node(name, ip, {CONTROL_PLANE: ""} if is_control_plane else {}, ready)
+        if state in ("member", "dead", "re-imaged"):
+            (world.control_planes if is_control_plane else world.nodes).append(own)
+            world.etcd += [member(name, ip, healthy=state == "member")] * is_control_plane
+        world.etcd += [member("", ip, healthy=False, learner=True)] * (is_control_plane and state == "half-joined")
+        leftovers = {"leftovers": ["/etc/kubernetes/kubelet.conf"]}
+        foreign = {"identity": {"name": name, "ca_cert": support.key_pair("elsewhere").certificate}, **leftovers}
+        world.facts[name] = {
+            "member": facts(name, own, **leftovers),
+            "dead": refuse("unreachable"),
+            "foreign": facts(name, ip=ip, **foreign),
+            "half-joined": facts(name, ip=ip, **leftovers),
+        }.get(state) or facts(name, ip=ip)
+    return world
+
+
+@settings(max_examples=400)
+@given(
+    st.fixed_dictionaries(
+        {}, optional=dict.fromkeys(NAMES, st.tuples(st.sampled_from(HOST_STATES) | st.just("member"), st.booleans()))
+    ),
+    st.sampled_from(["replace", "remove"]),
+    st.data(),
+)
+def test_no_plan_destroys_without_consent_or_loses_quorum(states, verb, data):
+    named = data.draw(st.lists(st.sampled_from(["cp1", *states]), unique=True, min_size=verb == "remove", max_size=3))
+    world = world_of(states, **{verb: named})
+    world.limit = named or None
+    plan = world.plan()
+    evictions = {each.host.name: each.eviction for each in plan.hosts if each.eviction and str(each.eviction)}
+    assert evictions.keys() <= set(named)
+    event(f"goes ahead: {bool(evictions) and not plan.stopped}")
+    if plan.stopped:
+        return
+    for name, eviction in evictions.items():
+        state, ready = states.get(name, ("member", True))
+        assert state != "foreign" and eviction.node in (name, "")
+        assert not (verb == "replace" and eviction.node and ready)
+        assert not eviction.reset or state == "member" or (verb, state) == ("replace", "half-joined")
+    leaving = [eviction.member for eviction in evictions.values() if eviction.member]
+    for voters in (world.etcd, [each for each in world.etcd if each not in leaving]) if leaving else ():
+        health = [each["healthy"] for each in voters if not each["learner"]]
+        assert sum(health) >= len(health) // 2 + 1
+
+
+def test_a_dead_control_plane_is_replaced():
+    plan = world_of({"cp2": "re-imaged", "cp3": "member"}, replace="cp2").plan()
+    replaced = row(plan, "cp2")
+    assert (replaced.action, blockers(plan)) == (Action.REPLACE, "")
+    assert replaced.notes == ["first: etcd member cp2 goes; nodes/cp2 is deleted"]
+
+
+@pytest.mark.parametrize(
+    ("states", "consent", "message"),
+    [
+        ({"w1": "member"}, {"replace": "w1"}, "its Node w1 is Ready"),
+        ({"w1": "foreign"}, {"replace": "w1"}, "belongs to another cluster"),
+        ({"cp2": "re-imaged"}, {"replace": "cp2"}, "1 of its 2 voters are healthy"),
+        ({"cp2": "dead", "cp3": "member"}, {"remove": "cp3"}, "without a quorum if cp3"),
+        ({"cp2": "member"}, {"remove": "cp1,cp2"}, "no working control plane would be left"),
+        ({"w1": ("re-imaged", True)}, {"remove": "w1"}, "is Ready, but this host is not that machine"),
+    ],
+)
+def test_refusals(states, consent, message):
+    plan = world_of(states, **consent).plan()
+    assert plan.stopped and message in blockers(plan)
+
+
+def test_the_endpoints_only_address_stays():
+    world = world_of({"cp2": "member", "cp3": "member"}, remove="cp2")
+    world.configuration["controlPlaneEndpoint"] = "10.0.0.10:6443"
+    assert "leads only to what is to go" in blockers(world.plan())
+
+
+def test_consent_names_hosts_of_the_run():
+    for verb in ("replace", "remove"):
+        with pytest.raises(JoinError, match=f"kubejoin_{verb}: typo is not a"):
+            world_of({"w1": "member"}, **{verb: "typo"}).plan()
+
+
+def test_a_first_boot_host_gets_fresh_user_data():
+    world = World(workers={"vm": {"via": "cloud-init"}})
+    before = rendered(world.apply(), "vm")
+    world.nodes = [node("vm", "10.0.0.5", {"kubejoin.nodes/host": "vm"}, ready=False)]
+    world.consent = {"replace": "vm"}
+    plan = world.plan()
+    assert (
+        rendered(plan, "vm") != before
+        and row(plan, "vm").eviction.paths == ["/api/v1/nodes/vm"]
+        and len(plan.stale) == 1
+    )
