@@ -20,6 +20,7 @@ _PHASES = {
         reading.plan,
         changing.prepare,
         finishing.finish,
+        removing.fence,
         removing.evict,
         removing.reset,
         removing.forget,

@@ -20,7 +20,7 @@ from pathlib import Path
 from . import direct, programs
 from .calls import Json
 from .errors import refuse, scrub
-from .identity import prove, read_text
+from .identity import last_join_step, prove, read_text
 from .layout import ARTIFACTS, BOOT_SCRIPT, BOOT_UNIT, CLAIM, HOME, LOCK, LOG, RECORD, SCRIPT, SENTINEL, STAGE
 
 _LOG_LINES = 15
@@ -37,7 +37,7 @@ def _locked(seconds: int) -> Iterator[tuple[int, bool]]:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 break
             except BlockingIOError:
-                if time.monotonic() > deadline:
+                if time.monotonic() >= deadline:
                     raise refuse("another join is running on this host", "wait for it to end, then run again") from None
                 waited = True
                 time.sleep(0.5)
@@ -78,9 +78,18 @@ def _join(boot_files: list[Json], files: list[Json], uploads: list[str], seconds
         shutil.rmtree(STAGE, ignore_errors=True)
 
 
-def reset(script: str, seconds: int) -> Json:
+def fence(script: str, seconds: int) -> Json:
+    with _locked(0):
+        _run(["bash", "-ec", script], seconds, None, "fence")
+    return {}
+
+
+def reset(script: str, seconds: int, last_step: int) -> Json:
     """Take away the host's identity and what the distribution keeps for it."""
-    with _locked(seconds):
+    # A join that the plan has not seen to its end may have made this host an etcd voter.
+    with _locked(0):
+        if last_join_step() != last_step:
+            raise refuse("a join has run on this host since the plan was made, so it is not wiped", "run again")
         Path(LOG).unlink(missing_ok=True)
         _run(["bash", "-ec", script], seconds, None, "reset")
         if os.path.exists(BOOT_SCRIPT):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import os
 import re
 import ssl
 from pathlib import Path
@@ -10,6 +11,7 @@ from urllib.parse import urlsplit
 
 from . import direct
 from .calls import Json
+from .layout import RECORD
 
 _NODE_PREFIX = b"system:node:"
 _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----(.+?)-----END CERTIFICATE-----", re.DOTALL)
@@ -60,3 +62,8 @@ def prove(layout: Json, ca_cert: str, servers: direct.Servers) -> Json:
             return {**identity, "status": 401}
         identity.update(direct.get_node(context, own_server + servers, str(identity["name"])))
     return identity
+
+
+def last_join_step() -> int:
+    """When a join of ours last took a step on this host; 0 if none has."""
+    return os.stat(RECORD).st_mtime_ns if os.path.exists(RECORD) else 0

@@ -29,8 +29,12 @@ def _flags(annotations: dict[str, str]) -> dict[str, list[str]]:
         for word in json.loads(annotations.get("rke2.io/node-args") or annotations.get("k3s.io/node-args") or "[]"):
             if word.startswith("--"):
                 flags.setdefault(name := word[2:], [])
+            elif re.fullmatch(r"-[a-z](=.*)?", word):
+                name = ""
             elif name and not _MAY_BE_SECRET.search(name):
                 flags[name].append(word)
+    if any('_DATASTORE_ENDPOINT"' in annotations.get(f"{kind}.io/node-env", "") for kind in ("rke2", "k3s")):
+        flags["datastore-endpoint"] = []
     return flags
 
 

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from . import direct, host_facts, programs
 from .calls import Json
 from .errors import refuse
-from .identity import prove, read_text
+from .identity import last_join_step, prove, read_text
 
 
 def probe(
@@ -28,6 +28,7 @@ def probe(
     facts: Json = {
         "hostname": socket.gethostname(),
         "identity": prove(layout, ca_cert, api_servers),
+        "last_step": last_join_step(),
         "claim": read_text(claim).strip(),
         "addresses": host_facts.addresses(),
         "product_uuid": host_facts.product_uuid(),

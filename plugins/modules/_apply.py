@@ -29,13 +29,13 @@ answer:
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.apply import apply, reset
+from ..module_utils.apply import apply, fence, reset
 from ..module_utils.calls import ARGUMENT_SPEC, answer
 
 
 def main() -> None:
     module = AnsibleModule(ARGUMENT_SPEC, supports_check_mode=False)
-    module.exit_json(answer=answer({"apply": apply, "reset": reset}, module.params["request"]))
+    module.exit_json(answer=answer({"apply": apply, "fence": fence, "reset": reset}, module.params["request"]))
 
 
 if __name__ == "__main__":

@@ -68,6 +68,7 @@ def facts(hostname, member=None, ip="10.0.0.50", **changes):
         "hostname": hostname,
         "identity": identity | changes.pop("identity", {}),
         "claim": "",
+        "last_step": 0,
         "addresses": [{"interface": "eth0", "address": ip}, {"interface": "eth1", "address": "192.168.1.50"}],
         "route_source": ip,
         "runtimes": ["/var/run/containerd/containerd.sock"],

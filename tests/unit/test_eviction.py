@@ -1,4 +1,7 @@
+import fcntl
+
 import pytest
+from ansible_collections.kubejoin.nodes.plugins.module_utils import apply, identity
 from ansible_collections.kubejoin.nodes.plugins.module_utils.errors import JoinError, refuse
 from ansible_collections.kubejoin.nodes.plugins.plugin_utils.planning.plan import Action
 from hypothesis import event, given, settings
@@ -109,3 +112,52 @@ def test_a_first_boot_host_gets_fresh_user_data():
         and row(plan, "vm").eviction.paths == ["/api/v1/nodes/vm"]
         and len(plan.stale) == 1
     )
+
+
+@pytest.mark.parametrize("labelled", [True, False])
+def test_a_member_that_has_taken_over_a_dead_hosts_address_stays(labelled):
+    world = world_of({"cp2": "member", "cp3": "member", "cp4": "dead"}, remove="cp4")
+    for each in world.control_planes if labelled else ():
+        each["labels"]["kubejoin.nodes/host"] = each["name"]
+    world.facts["cp4"] = world.facts["cp3"]
+    plan = world.plan()
+    assert plan.stopped and "the machine at its address is the Node cp3" in blockers(plan)
+
+
+def test_a_host_that_shares_another_hosts_name_takes_nothing_of_it():
+    world = world_of({"cp2": "member", "cp3": "dead", "cp4": "new"}, remove="cp4")
+    world.control_planes[2]["labels"]["kubejoin.nodes/host"] = "cp3"
+    world.facts["cp4"]["hostname"] = "cp3"
+    assert row(world.plan(), "cp4").action is Action.ABSENT
+
+
+def test_a_dead_host_is_also_known_by_its_address():
+    world = world_of({"cp2": "member", "cp3": "dead"}, remove="cp3")
+    world.groups["kube_control_plane"]["cp3"] = {"node_ip": "10.0.0.11"}
+    world.control_planes[2]["name"] = world.etcd[2]["name"] = "ip-10-0-0-11"
+    assert "if it is, set kubejoin_node_name to ip-10-0-0-11" in blockers(world.plan())
+    del world.control_planes[2]
+    world.etcd[2] = member("", "10.0.0.11", healthy=False, learner=True)
+    assert row(world.plan(), "cp3").eviction.member == world.etcd[2]
+
+
+def test_a_pools_machine_is_removed_under_its_nodes_name():
+    world = World(workers={"group": {"pool": True}, "vm-1": {"via": "cloud-init"}})
+    world.nodes, world.consent = [node("vm-1", "10.0.0.5", {"kubejoin.nodes/host": "group"})], {"remove": "vm-1"}
+    assert row(world.plan(), "vm-1").eviction.paths == ["/api/v1/nodes/vm-1"]
+
+
+def test_no_host_is_wiped_during_or_after_a_join_that_the_plan_has_not_seen(tmp_path, monkeypatch):
+    for name in ("HOME", "LOCK", "LOG", "RECORD", "CLAIM", "BOOT_SCRIPT", "SENTINEL", "STAGE"):
+        monkeypatch.setattr(apply, name, str(tmp_path / name))
+    monkeypatch.setattr(identity, "RECORD", apply.RECORD)
+    wipe = f"touch {tmp_path}/wiped"
+    with open(apply.LOCK, "w") as lock, pytest.raises(JoinError, match="another join is running"):
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        apply.reset(wipe, 5, 0)
+    (tmp_path / "RECORD").touch()
+    with pytest.raises(JoinError, match="since the plan was made"):
+        apply.reset(wipe, 5, 0)
+    assert not (tmp_path / "wiped").exists()
+    apply.reset(wipe, 5, identity.last_join_step())
+    assert (tmp_path / "wiped").exists()

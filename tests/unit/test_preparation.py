@@ -15,6 +15,7 @@ BARE = {
     "versions": {},
     "forwarding": [],
 }
+TOOLS = "awk sed grep cat mv rm cut tr install cmp mkdir touch wc uname sha256sum md5sum curl bash mount tar gzip"
 STOCK_VERSION_3 = """version = 3 # kept
 [plugins.'io.containerd.cri.v1.images'.pinned_images]
   sandbox = 'old'
@@ -58,9 +59,9 @@ def test_refusals(found, settings, message):
 
 
 def test_only_what_is_lacking_is_sent():
-    folder = ["SHA256SUMS", "kubeadm", "kubelet", "kubectl", "runc", "containerd-2.tar.gz"]
+    folder = ["SHA256SUMS", "kubeadm", "kubelet", "kubectl", "runc", "containerd-2.tar.gz", "cni-plugins.tgz"]
     assert row(planned({}, folder, airgap_dir="airgap"), "w").parcel.request["uploads"] == ()
-    assert len(row(planned(BARE, folder, airgap_dir="airgap"), "w").parcel.request["uploads"]) == 6
+    assert len(row(planned(BARE, folder, airgap_dir="airgap"), "w").parcel.request["uploads"]) == 7
     with pytest.raises(JoinError, match="cannot be sent"):
         user_data(prepare=True, airgap_dir="airgap")
 
@@ -79,32 +80,15 @@ def run_steps(folder, system, *steps, **settings):
         "/proc/swaps",
         "/sys/module",
         "=/opt/bin",
+        " /opt/cni",
+        " /usr/etc/",
         "=/usr/local/bin",
     ):
         functions = functions.replace(path, path.replace("/", f"{folder}/", 1))
     for name in ("bin", "etc/yum.repos.d", "etc/systemd/system", "var/lib/kubejoin/stage", "proc"):
         (folder / name).mkdir(parents=True, exist_ok=True)
     (folder / "etc/os-release").write_text(system)
-    for tool in [
-        "awk",
-        "sed",
-        "grep",
-        "cat",
-        "mv",
-        "rm",
-        "cut",
-        "tr",
-        "install",
-        "cmp",
-        "mkdir",
-        "touch",
-        "wc",
-        "uname",
-        "sha256sum",
-        "curl",
-        "bash",
-        "mount",
-    ]:
+    for tool in TOOLS.split():
         if not (folder / "bin" / tool).exists():
             (folder / "bin" / tool).symlink_to(subprocess.check_output(["which", tool], text=True).strip())
     stand_ins = "".join(
@@ -143,6 +127,11 @@ def test_the_steps_for_flatcar(tmp_path):
             (release / f"{name}.sha256").write_text(
                 subprocess.check_output(["sha256sum", release / name], text=True)[:64]
             )
+        plugins = tmp_path / f"v1.7.1/cni-plugins-linux-{machine}-v1.7.1.tgz"
+        plugins.parent.mkdir(exist_ok=True)
+        (tmp_path / "loopback").touch()
+        subprocess.run(["tar", "-czf", plugins, "-C", tmp_path, "loopback"], check=True)
+        plugins.with_suffix(".tgz.sha256").write_bytes(subprocess.check_output(["sha256sum", plugins]))
     arguments = (tmp_path, "ID=flatcar\nVERSION_ID=4230.2.0", "prepare_fetch", "prepare_install_files")
     for tampered in tmp_path.glob("v1.34.3/bin/linux/*/kubelet"):
         tampered.write_text("tampered")
@@ -151,7 +140,7 @@ def test_the_steps_for_flatcar(tmp_path):
     for tampered in tmp_path.glob("v1.34.3/bin/linux/*/kubelet"):
         tampered.write_text("kubelet")
     assert run_steps(*arguments, mirror=f"file://{tmp_path}").returncode == 0
-    assert (tmp_path / "opt/bin/kubeadm").read_text() == "kubeadm"
+    assert (tmp_path / "opt/bin/kubeadm").read_text() == "kubeadm" and (tmp_path / "opt/cni/bin/loopback").exists()
     assert "/opt/bin/kubelet --config=" in (tmp_path / "etc/systemd/system/kubelet.service").read_text()
 
 
@@ -203,3 +192,28 @@ def test_editing_containerds_configuration(tmp_path):
     assert dockers["plugins"] == {
         "io.containerd.grpc.v1.cri": {"sandbox_image": "pause:9", "containerd": {"runtimes": {"runc": runc}}}
     }
+
+
+@linux_only
+@pytest.mark.parametrize(("users_line", "folder"), [("", "/opt/cni/bin"), ("# ours", "/usr/libexec/cni/")])
+def test_only_a_packages_own_plugin_folder_is_changed(tmp_path, users_line, folder):
+    stock = '  bin_dir = "/usr/libexec/cni/"\n'
+    (tmp_path / "usr/etc/containerd").mkdir(parents=True)
+    (tmp_path / "usr/etc/containerd/config.toml").write_text(stock)
+    (tmp_path / "draft").write_text(stock + users_line)
+    run_steps(tmp_path, "ID=debian\nVERSION_ID=12", f"prepare_mend_stock_config {tmp_path}/draft")
+    assert f'bin_dir = "{folder}"' in (tmp_path / "draft").read_text()
+
+
+@linux_only
+def test_what_containerd_2_leaves_out_of_its_dump_still_counts(tmp_path):
+    migrated = """containerd() { [ "$4" != migrate ] || printf '%s\\n' "sandbox = 'p'" 'SystemdCgroup = true'; }"""
+    assert (
+        run_steps(tmp_path, "ID=debian\nVERSION_ID=12", migrated, "prepare_containerd_suits f true p").returncode == 0
+    )
+
+
+@linux_only
+def test_an_installed_program_gets_its_selinux_label(tmp_path):
+    steps = ('restorecon() { echo "$1"; }', f"kubejoin_install {tmp_path}/etc/os-release {tmp_path}/program 755")
+    assert run_steps(tmp_path, "ID=rhel\nVERSION_ID=9", *steps).stdout == f"{tmp_path}/program\n"

@@ -6,6 +6,7 @@ from ansible_collections.kubejoin.nodes.plugins.module_utils.errors import JoinE
 from ansible_collections.kubejoin.nodes.plugins.module_utils.nodes import summarise
 from ansible_collections.kubejoin.nodes.plugins.plugin_utils import new_pki
 from ansible_collections.kubejoin.nodes.plugins.plugin_utils.cluster_api import manifests
+from ansible_collections.kubejoin.nodes.plugins.plugin_utils.distributions import DISTRIBUTIONS
 from ansible_collections.kubejoin.nodes.plugins.plugin_utils.distributions.rancher import join_tokens, observed
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes
@@ -164,3 +165,23 @@ def test_real_cluster_api_manifests(corpus):
     assert (server.pop("registration_method"), server["kubernetes_version"]) == ("internal-first", "v1.30.8+rke2r1")
     found = config("control_plane", **server, **SERVER)
     assert (found["cni"], found["disable-cloud-controller"], found["etcd-s3-secret-key"]) == (["calico"], True, "key")
+
+
+def test_short_flags_and_the_environment_are_read_from_a_servers_node():
+    annotations = {
+        "k3s.io/node-args": '["server", "--tls-san", "a.example", "-t", "********"]',
+        "k3s.io/node-env": '{"K3S_DATASTORE_ENDPOINT":"********"}',
+    }
+    flags = summarise({"metadata": {"name": "s", "labels": {CONTROL_PLANE: ""}, "annotations": annotations}})["flags"]
+    assert flags == {"tls-san": ["a.example"], "datastore-endpoint": []}
+
+
+def test_a_server_that_may_vote_without_a_node_is_not_wiped_at_the_cost_of_quorum():
+    world = K3sWorld("")
+    world.facts["s2"]["leftovers"], world.consent = ["/var/lib/rancher/k3s/server/db"], {"replace": "s2"}
+    assert "it has etcd data and no Node, so it may vote" in blockers(world.plan())
+
+
+def test_a_name_stays_one_part_of_an_api_path():
+    [path] = DISTRIBUTIONS["k3s"].name_records("{{ a }}/../b")
+    assert path.endswith("/secrets/%7B%7B%20a%20%7D%7D%2F..%2Fb.node-password.k3s")

@@ -18,7 +18,7 @@ from .session import Session, apply, call_cluster
 
 def prepare(session: Session) -> Json:
     """Issue the credentials, then write the user-data that holds them."""
-    if not (work := work_of(session)):
+    if not (work := work_of(session)) or session.store.get("halt"):
         return SKIPPED
     plan, seen, folder = work
     changed = bool(plan.writes)

@@ -1,4 +1,4 @@
-"""The phases that take nodes out: evict, reset and forget. A replacement goes through the same steps."""
+"""The phases that take nodes out: fence, evict, reset and forget. A replacement goes through the same steps."""
 
 from __future__ import annotations
 
@@ -29,11 +29,23 @@ def delete_objects(session: Session, rows: list[HostPlan], seen: Sighting, also:
 
 def reset_host(session: Session, row: HostPlan) -> None:
     if row.eviction and row.eviction.reset:
-        session.run_module("_apply", "reset", {"script": row.eviction.reset, "seconds": row.host.settings.join_timeout})
+        request = {"script": row.eviction.reset, "last_step": row.eviction.last_step}
+        session.run_module("_apply", "reset", {**request, "seconds": row.host.settings.join_timeout})
+
+
+def fence(session: Session) -> Json:
+    row: HostPlan | None = None if session.check_mode else session.store.get(f"job:{session.host}")
+    if not (row and row.eviction and row.eviction.fence):
+        return SKIPPED
+    try:
+        session.run_module("_apply", "fence", {"script": row.eviction.fence, "seconds": row.host.settings.join_timeout})
+    except JoinError as error:
+        session.store.put("halt", error.about(session.host))
+    return {"changed": True}
 
 
 def evict(session: Session) -> Json:
-    if not (work := work_of(session)):
+    if not (work := work_of(session)) or session.store.get("halt"):
         return SKIPPED
     plan, seen, _ = work
     nodes = [

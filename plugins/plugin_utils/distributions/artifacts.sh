@@ -35,4 +35,5 @@ kubejoin_verify() {
 kubejoin_install() {
   install -D -m "$3" "$1" "$2.new"
   mv -f "$2.new" "$2"
+  ! command -v restorecon >/dev/null || restorecon "$2"
 }

@@ -6,6 +6,7 @@ import random
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from urllib.parse import quote
 
 from ...module_utils.calls import Json
 from ...module_utils.errors import JoinError, Problem, refuse
@@ -128,13 +129,20 @@ class Distribution(ABC):
 
     def etcd_access(self, cluster: Cluster) -> Json | None:
         """How members are read and removed: with etcd's `ca` and a client `pair`, or by a `label` and annotations
-        on their Nodes. None where etcd is not on the control planes.
+        on their Nodes, with the end of the path of a member's `data`. None where etcd is not on the control planes.
         """
         return None
 
     def reset_script(self, host: Host, cluster: Cluster) -> str:
         """Shell that makes a node a plain host again, once its etcd member is gone."""
         raise self._lacks("reset")
+
+    def fence_script(self, host: Host) -> str:
+        """Shell that runs before a host's etcd member is removed, if it would otherwise come back by itself."""
+        return ""
+
+    def name_records(self, *names: str) -> list[str]:
+        return [self.name_record.format(name=quote(name, safe="")) for name in names if name and self.name_record]
 
     def layout(self, host: Host, cluster: Cluster) -> Json:
         """What the probe is to look for."""

@@ -31,23 +31,25 @@ class Bootstrap:
 
     def __init__(self, source: Any) -> None:
         given = documents.load_one(source) if isinstance(source, str | bytes) else copy.deepcopy(source)
-        config.read(given, dropped=[])
+        checked = part(config.read(given, dropped=[]), "storage").get("files", ())
+        self._contents = {file["path"]: file.get("contents", {}) for file in checked}
         self.config: Json = given
-        self._files = {file.get("path"): file for file in part(given, "storage").get("files") or ()}
+        files = readers.list_of(readers.mapping)(part(given, "storage").get("files") or [], "storage.files")
+        self._files = {str(file.get("path")): file for file in files}
 
     def has(self, path: str) -> bool:
         return path in self._files
 
     def read(self, path: str) -> bytes:
-        if not part(self._files.get(path, {}), "contents").get("source"):
+        if path not in self._files or not self._contents.get(path, {}).get("source"):
             raise refuse(
                 f"the config has no contents for {path}", "give the bootstrap.ign that openshift-install wrote"
             )
-        return data_url.content_of(self._files[path]["contents"], path)
+        return data_url.content_of(self._contents[path], path)
 
     def write(self, path: str, content: bytes) -> None:
         if self.read(path) != content:
-            self._files[path]["contents"] = data_url.with_content(self._files[path]["contents"], content)
+            self._files[path]["contents"] = self._contents[path] = data_url.with_content(self._contents[path], content)
 
     def manifest(self, path: str) -> Json:
         content = self.read(path)

@@ -44,6 +44,18 @@ def member_of(name: str, ips: set[str], situation: Situation, is_control_plane: 
     return found[0] if found else None
 
 
+def require_room_for_an_unseen_voter(leftovers: list[str], situation: Situation) -> None:
+    """Where members are known only by their Nodes, a server can vote before it has one."""
+    access = DISTRIBUTIONS[situation.cluster.distribution].etcd_access(situation.cluster) or {}
+    known = members(situation) or []
+    has_data = "data" in access and any(path.endswith(access["data"]) for path in leftovers)
+    if has_data and known and 2 * sum(member["healthy"] for member in known) <= len(known) + 1:
+        raise refuse(
+            "it has etcd data and no Node, so it may vote, and etcd would have no quorum without it",
+            "let a plain run finish its join, and then remove it",
+        )
+
+
 def in_leaving_order(rows: list[HostPlan]) -> list[Json]:
     """The dead first: each of them that goes makes the quorum easier to keep."""
     leaving = [row.eviction.member for row in rows if row.eviction and row.eviction.member]

@@ -8,7 +8,7 @@ from ...module_utils.calls import Json
 from ...module_utils.cluster_reads import NODES
 from ...module_utils.errors import JoinError, Problem, collecting, refuse
 from ..distributions import DISTRIBUTIONS
-from ..model import Host, Node
+from ..model import Host, Node, host_id
 from . import etcd, membership, node_spec
 from .finding import likely_name
 from .plan import Action, Eviction, HostPlan, Plan, Situation
@@ -26,12 +26,13 @@ def names_in_question(host: Host, facts: object) -> list[str]:
 def _node_of(host: Host, facts: Json | None, situation: Situation) -> tuple[Node | None, bool]:
     """Its Node, and whether the host has proved to be that very machine."""
     nodes = situation.seen.nodes
+    labelled = [node for node in nodes.values() if node.joined_as == host.id]
+    others = membership.ids_of_inventory(situation) - {host.id}
     if facts and facts["identity"]["status"] == 200:
         own = Node(**facts["identity"]["node"])
         if not membership.is_elsewhere(own, facts):
+            _require_no_mix_up(host, own, labelled, others)
             return own, True
-    labelled = [node for node in nodes.values() if node.joined_as == host.id]
-    others = membership.ids_of_inventory(situation) - {host.id}
     named = [
         nodes[name] for name in names_in_question(host, facts) if name in nodes and nodes[name].joined_as not in others
     ]
@@ -42,6 +43,30 @@ def _node_of(host: Host, facts: Json | None, situation: Situation) -> tuple[Node
     return next(iter(labelled + named), None), False
 
 
+def _require_no_mix_up(host: Host, own: Node, labelled: list[Node], others: set[str]) -> None:
+    """A dead host's address may have gone to another member, which would then prove itself in its place."""
+    is_anothers = (own.joined_as or host_id(own.name)) in others or (own.is_control_plane and not host.is_control_plane)
+    if (is_anothers or (labelled and own.joined_as != host.id)) and host.settings.node_name != own.name:
+        raise refuse(
+            f"the machine at its address is the Node {own.name}, which seems to be another host",
+            f"correct the address; or, if that Node is the one to go, set kubejoin_node_name to {own.name}",
+        )
+
+
+def _addresses(host: Host, node: Node | None, facts: Json | None, situation: Situation) -> set[str]:
+    if node or facts:
+        return {*(node.ips if node else ()), *(entry["address"] for entry in (facts or {}).get("addresses", ()))}
+    stated = {*(host.settings.node_ip or ()), host.ssh_address}
+    others = membership.ids_of_inventory(situation)
+    for holder in situation.seen.nodes.values():
+        if stated.intersection(holder.ips) and (holder.joined_as or host_id(holder.name)) not in others:
+            raise refuse(
+                f"the Node {holder.name} has its address, and nothing else shows that it is this host",
+                f"if it is, set kubejoin_node_name to {holder.name}",
+            )
+    return stated
+
+
 def _eviction(host: Host, node: Node | None, facts: Json | None, reset: bool, situation: Situation) -> Eviction:
     distribution = DISTRIBUTIONS[situation.cluster.distribution]
     name = (
@@ -50,13 +75,18 @@ def _eviction(host: Host, node: Node | None, facts: Json | None, reset: bool, si
         else (facts and facts["identity"]["status"] == 404 and facts["identity"]["name"])
         or names_in_question(host, facts)[0]
     )
-    ips = {*(node.ips if node else ()), *(entry["address"] for entry in (facts or {}).get("addresses", ()))}
+    if not node and name in situation.seen.nodes:
+        # That Node is another host's, and so are the member and the record of that name.
+        name = ""
+    ips = _addresses(host, node, facts, situation)
     member = etcd.member_of(name, ips, situation, host.is_control_plane or bool(node and node.is_control_plane))
     if member and member["healthy"] and not member["learner"] and not (node or reset):
         raise refuse(
             f"the etcd member {member['name']} is alive, and nothing shows that it is this host", "check the name"
         )
-    records = [distribution.name_record.format(name=name)] if distribution.name_record else []
+    if reset and facts and not member and (facts["claim"] or facts["identity"]["status"] != 404):
+        etcd.require_room_for_an_unseen_voter(facts["leftovers"], situation)
+    records = distribution.name_records(name)
     paths = [*([f"{NODES}/{node.name}"] if node else []), *filter(situation.inspection["objects"].get, records)]
     return Eviction(
         node.name if node else "",
@@ -64,6 +94,8 @@ def _eviction(host: Host, node: Node | None, facts: Json | None, reset: bool, si
         member,
         paths,
         distribution.reset_script(host, situation.cluster) if reset else "",
+        distribution.fence_script(host) if reset and member else "",
+        facts["last_step"] if facts else 0,
     )
 
 
@@ -99,7 +131,7 @@ def _for_removal(row: HostPlan, situation: Situation) -> None:
     # The cluster has accepted its certificate, though the Node is gone; or the unfinished join on it is ours.
     is_ours = bool(facts and (facts["identity"]["status"] == 404 or membership.has_our_claim(facts, situation)))
     row.eviction = _eviction(host, node, facts, is_proved or is_ours, situation)
-    row.name, row.why = row.eviction.node, str(row.eviction) or "nothing of it is left in the cluster"
+    row.name, row.why = row.eviction.node, str(row.eviction) or "no Node or etcd member has its label or its name"
     row.action = Action.REMOVE if str(row.eviction) else Action.ABSENT
     if node and not row.eviction.reset and (facts is None or facts["leftovers"]):
         why = "does not answer" if facts is None else "cannot prove that it is that Node"

@@ -168,7 +168,7 @@ def _stale_name_record(row: HostPlan, situation: Situation) -> str:
         if isinstance(facts, dict)
         else row.host.name in situation.ledger.waiting
     )
-    found = situation.inspection["objects"].get(distribution.name_record.format(name=row.name))
+    found = next(map(situation.inspection["objects"].get, distribution.name_records(row.name)), None)
     return str(found["metadata"]["name"]) if found and row.joins and not (may_own or row.eviction) else ""
 
 

@@ -86,6 +86,8 @@ class Eviction:
     member: Json | None
     paths: list[str]  # objects to delete, its Node among them
     reset: str  # the script that wipes the host; empty where it is to be left as it is
+    fence: str  # the script that keeps it from coming back between the loss of its member and the wipe
+    last_step: int  # of any join on the host, as the probe saw it
 
     def __str__(self) -> str:
         parts = [f"etcd member {self.member['name'] or self.member['id']} goes"] if self.member else []

@@ -67,7 +67,7 @@ def inspect_request(situation: Situation) -> Json | None:
     control_planes = [host for host in joining if host.is_control_plane]
     needs = distribution.sharing_needs(cluster, situation.selection.common, control_planes)
     supplied = {tokens.path_of(token) for host in joining if (token := _bootstrap_token(host, situation))}
-    records = [distribution.name_record.format(name=name) for name in names if distribution.name_record]
+    records = distribution.name_records(*names)
     waiting = {grant.host for grant in seen.grants if grant.first_boot}
     access = distribution.etcd_access(cluster)
     request = {

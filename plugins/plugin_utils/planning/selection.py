@@ -47,6 +47,8 @@ def select(
     in_control_plane = set(control_plane_names)
     if removing:
         names = _to_remove(inventory, batch, reader)
+        # A pool's label is on many Nodes, and claims none of them.
+        workers -= {name for name in workers.difference(names) if _is_pool(inventory, name, reader)}
     elif role is Role.WORKER:
         # Such a host is for the other role to join.
         names = [name for name in batch if name not in in_control_plane]
@@ -93,6 +95,13 @@ def _to_remove(inventory: Inventory, batch: Sequence[str], reader: SettingsReade
     if strays := [name for name in names if name not in batch]:
         raise refuse(f"{strays[0]} is not a host of this run", "check the name and --limit", "kubejoin_remove")
     return list(dict.fromkeys(names))
+
+
+def _is_pool(inventory: Inventory, name: str, reader: SettingsReader) -> bool:
+    try:
+        return reader.settings(inventory.variables(name, ["pool"])[0]).pool
+    except JoinError as error:
+        raise error.about(name) from None
 
 
 def _groups(

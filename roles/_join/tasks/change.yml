@@ -2,6 +2,10 @@
 - name: Carry out the plan
   become: true
   block:
+    - name: Fence | Keep a server that is to be wiped from coming back
+      kubejoin.nodes._phase:
+        name: fence
+
     - name: Credentials | Issue tokens and write user-data
       kubejoin.nodes._phase:
         name: prepare

@@ -2,6 +2,10 @@
 - name: Carry out the removal
   become: true
   block:
+    - name: Fence | Keep a server that is to be wiped from coming back
+      kubejoin.nodes._phase:
+        name: fence
+
     - name: Evict | Drain, and remove the etcd members
       kubejoin.nodes._phase:
         name: evict

@@ -89,6 +89,8 @@ def write_airgap_folder(folder: Path) -> None:
     with tarfile.open(folder / "containerd-1.7-linux-amd64.tar.gz", "w:gz", compresslevel=0) as archive:
         for name in _CONTAINERD:
             archive.add(image.debian() / "usr/bin" / name, f"bin/{name}")
+    with tarfile.open(folder / "cni-plugins-linux-amd64-v1.tgz", "w:gz", compresslevel=0) as archive:
+        archive.add(image.debian() / "usr/lib/cni/loopback", "loopback")
     (folder / "SHA256SUMS").write_text("".join(f"{_sha256(path)}  {path.name}\n" for path in folder.iterdir()))
 
 

@@ -132,6 +132,8 @@ def reset_script(host: Host, cluster: Cluster) -> str:
     socket = base_of(host).get("nodeRegistration", {}).get("criSocket")
     options = [
         "--skip-phases=remove-etcd-member",
+        # With one, it would ask the host's own API server, which has lost its etcd, and wait for minutes.
+        "--kubeconfig=/nonexistent",
         f"--cert-dir={certificates_dir(cluster)}",
         *([f"--cri-socket={socket}"] if socket else []),
     ]

@@ -16,6 +16,7 @@ from . import checks, needs
 from .base_config import base_of
 
 PACKAGES, BINARIES = "https://pkgs.k8s.io/core:/stable:", "https://dl.k8s.io/release"
+CNI_PLUGINS, CNI_VERSION = "https://github.com/containernetworking/plugins/releases/download", "v1.7.1"
 # As patterns for `ID VERSION_ID` of os-release, by how each is given its programs.
 SYSTEMS = {
     "apt": "debian 1[23]|ubuntu 2[24]\\.04",
@@ -82,6 +83,7 @@ def plan(spec: NodeSpec, cluster: Cluster) -> Preparation:
         prepare_version=release[1],
         prepare_packages=f"{settings.mirror or PACKAGES}/v{cluster.version.major}.{cluster.version.minor}",
         prepare_binaries=f"{settings.mirror or BINARIES}/{cluster.version}/bin/linux",
+        prepare_cni=f"{settings.mirror or CNI_PLUGINS}/{CNI_VERSION}",
         prepare_key=_KEY,
         prepare_programs=" ".join(checks.programs_for(cluster.version)),
         prepare_sockets=" ".join(checks.runtimes(base_of(spec.host))),
@@ -102,7 +104,12 @@ def _uploads(spec: NodeSpec, cluster: Cluster) -> tuple[str, ...]:
 
     wanted = named("", ".tar")
     if "install kubeadm" in remedies:
-        wanted += ["kubeadm", "kubelet", "kubectl", *named("cni-plugins")]
+        wanted += [
+            "kubeadm",
+            "kubelet",
+            "kubectl",
+            *(named("cni-plugins")[-1:] or ["cni-plugins-linux-<arch>-<version>.tgz"]),
+        ]
     if "install crictl" in remedies:
         wanted.append("crictl")
     if not spec.facts["runtimes"]:

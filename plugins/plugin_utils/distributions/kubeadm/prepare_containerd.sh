@@ -38,9 +38,17 @@ prepare_edit_containerd() {
 
 prepare_containerd_suits() {
   local dump
-  dump=$(containerd --config "$1" config dump) && ! grep -qE "^disabled_plugins = .*['\".]cri['\".]" <<<"$dump" &&
+  # Until 2.0.6, containerd 2 leaves a version 2 file's settings out of its dump. containerd 1 cannot migrate.
+  dump=$(containerd --config "$1" config migrate 2>/dev/null || containerd --config "$1" config dump) && ! grep -qE "^disabled_plugins = .*['\".]cri['\".]" <<<"$dump" &&
     grep -qE "^ *sandbox(_image)? = ['\"]$3['\"]" <<<"$dump" &&
     [ "$(grep -qE '^ *SystemdCgroup = true' <<<"$dump" && echo true || echo false)" = "$2" ]
+}
+
+# Debian's and Fedora's own files look for network plugins where none are put. A folder that the user chose stays.
+prepare_mend_stock_config() {
+  if cmp -s "$1" /usr/etc/containerd/config.toml || [[ $(dpkg-query -s containerd 2>/dev/null) == *"config.toml $(md5sum <"$1" | cut -c-32)"* ]]; then
+    sed -i -E 's|^( *bin_dir = ).*|\1"/opt/cni/bin"|' "$1"
+  fi
 }
 
 # The cgroup driver, then the command that lists the images.
@@ -60,6 +68,7 @@ prepare_containerd() {
     cat $config 2>/dev/null || cat /usr/share/containerd/config.toml 2>/dev/null || :
   fi >"$draft"
   if [ -e "$kubejoin_home/configure-containerd-anew" ] || ! prepare_containerd_suits "$draft" $systemd "$sandbox"; then
+    prepare_mend_stock_config "$draft"
     prepare_edit_containerd "$draft" $systemd "$sandbox"
     prepare_containerd_suits "$draft" $systemd "$sandbox" ||
       kubejoin_fail "$config is unchanged, since editing it would not do: enable CRI, and set SystemdCgroup = $systemd and the sandbox image $sandbox"

@@ -78,13 +78,18 @@ prepare_fetch_dnf() {
   dnf -y --disableexcludes=kubernetes install --downloadonly "$@"
 }
 
+prepare_fetch_with_checksum() {
+  kubejoin_fetch "$1" "$2" "$2.sha256"
+  echo "$(cut -c-64 "$kubejoin_artifacts/$2.sha256")  $2" >>"$kubejoin_artifacts/SHA256SUMS"
+  rm "$kubejoin_artifacts/$2.sha256"
+}
+
 prepare_fetch_binaries() {
   local name
-  for name in "${prepare_kubernetes[@]}"; do
-    kubejoin_fetch "$prepare_binaries/$(kubejoin_architecture)" "$name" "$name.sha256"
-    echo "$(cut -c-64 "$kubejoin_artifacts/$name.sha256")  $name" >>"$kubejoin_artifacts/SHA256SUMS"
-    rm "$kubejoin_artifacts/$name.sha256"
-  done
+  for name in "${prepare_kubernetes[@]}"; do prepare_fetch_with_checksum "$prepare_binaries/$(kubejoin_architecture)" "$name"; done
+  # A kubelet's package would bring these, and containerd starts no pod without `loopback`.
+  [[ ${#prepare_kubernetes[@]} = 0 || -e /opt/cni/bin/loopback ]] ||
+    prepare_fetch_with_checksum "$prepare_cni" "cni-plugins-linux-$(kubejoin_architecture)-${prepare_cni##*/}.tgz"
 }
 
 prepare_fetch() {

@@ -54,12 +54,16 @@ class Rancher(Distribution):
         prefix = f"etcd.{self.name}.cattle.io"
         return {
             "label": observed.ETCD_LABEL,
+            "data": "/server/db",
             "request": f"{prefix}/remove",
             "confirmation": f"{prefix}/removed-node-name",
         }
 
     def reset_script(self, host: Host, cluster: Cluster) -> str:
-        return checks.reset_script(self._flavour, host)
+        return checks.script_of(self._flavour, host, "rancher_reset", *self._flavour.units)
+
+    def fence_script(self, host: Host) -> str:
+        return checks.script_of(self._flavour, host, "rancher_fence", self._flavour.units[0])
 
     def _token_files(self, cluster: Cluster) -> tuple[str, str]:
         folder = f"{cluster.details.get('config', {}).get('data-dir', self._flavour.data_dir)}/server"

@@ -94,8 +94,7 @@ def _as_server(flavour: Flavour, spec: NodeSpec, cluster: Cluster) -> list[Probl
     return found
 
 
-def reset_script(flavour: Flavour, host: Host) -> str:
-    """The program, its images and any local volumes stay, which the uninstall script would take too."""
+def script_of(flavour: Flavour, host: Host, *command: str) -> str:
     data_dir = base_of(flavour, host)[0].get("data-dir", flavour.data_dir)
     variables = shell.assignments(rancher=flavour.name, rancher_data=data_dir)
-    return variables + shell.functions_in(__file__, "reset.sh") + shell.call("rancher_reset", *flavour.units)
+    return variables + shell.functions_in(__file__, "reset.sh") + shell.call(*command)

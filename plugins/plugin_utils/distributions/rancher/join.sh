@@ -67,7 +67,8 @@ rancher_start() {
   systemctl -q enable "$rancher_unit"
   rancher_registered 2>/dev/null || systemctl restart --no-block "$rancher_unit"
   until rancher_registered 2>/dev/null; do
-    journal=$(journalctl -u "$rancher_unit" --since "$since" -o cat --no-pager)
+    # A server logs the 401s that it gives to others, and a mirror's are not final.
+    journal=$(journalctl -u "$rancher_unit" --since "$since" -o cat --no-pager | sed '/Sending HTTP\|Failed to get image from endpoint/d')
     if cause=$(rancher_known_failure "$journal") || ((SECONDS >= kubejoin_deadline)); then
       # A server that may already vote in etcd is left running.
       [[ $kubejoin_role != worker && -d $rancher_data/server/db/etcd/member ]] || systemctl -q disable --now "$rancher_unit"

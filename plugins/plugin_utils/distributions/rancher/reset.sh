@@ -5,14 +5,24 @@ rancher_kill_pods() {
   for shim in $(pgrep -f "^$rancher_data/data/.*/containerd-shim"); do pkill -KILL -P "$shim" || :; kill -KILL "$shim"; done
 }
 
+# A removed server leaves a tombstone and exits. Started again, it would rejoin, or found a cluster of its own.
+rancher_fence() {
+  mkdir -p "/run/systemd/system/$1.service.d"
+  printf '%s\n' '[Service]' "ExecStartPre=/usr/bin/test ! -e \"$rancher_data/server/db/etcd/tombstone\"" \
+    >"/run/systemd/system/$1.service.d/kubejoin.conf"
+  systemctl daemon-reload
+}
+
+# The program, its images, local volumes and etcd snapshots stay, which the uninstall script would take too.
 rancher_reset() {
-  local unit
+  local unit snapshots=$rancher_data/server/db/snapshots
   for unit; do
     if systemctl cat "$unit" >/dev/null 2>&1; then systemctl -q disable --now "$unit"; fi
-    rm -f "/etc/systemd/system/$unit.service.d/kubejoin.conf"
+    rm -f /{etc,run}"/systemd/system/$unit.service.d/kubejoin.conf"
   done
   # Stopping the unit leaves the pods running.
-  if command -v "$rancher-killall.sh" >/dev/null; then "$rancher-killall.sh"; else rancher_kill_pods; fi
+  if command -v "$rancher-killall.sh" >/dev/null; then env "${rancher^^}_DATA_DIR=$rancher_data" "$rancher-killall.sh"; else rancher_kill_pods; fi
+  [ ! -d "$snapshots" ] || mv "$snapshots" "$rancher_data/snapshots-until-$(date +%s)"
   rm -rf "$rancher_data"/{server,agent/{etc,pod-manifests}} /etc/rancher/node "/etc/rancher/$rancher"/{config,"$rancher"}.yaml
   rm -f "$rancher_data"/agent/*.{crt,key,kubeconfig}
 }
