@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 
-.PHONY: demo demo-cluster test quick lint lab generate
+.PHONY: demo demo-cluster test test-all quick lint lab bench generate
 
 demo: $(VENV)/.has-ansible
 	ansible-playbook -i docs/examples/new-cluster/inventory.yml join-cluster.yml -e kubejoin_create=cp1
@@ -13,18 +13,27 @@ demo-cluster: demo $(VENV)/.has-tools
 
 test: lint quick lab
 
+test-all: test
+	pytest -v -m slow
+	python -m tests.matrix
+
 quick: $(VENV)/.has-tools
-	pytest -q -n auto tests/unit tests/playbooks
+	pytest -q -n auto -m "not slow" tests/unit tests/playbooks
 
 lab: $(VENV)/.has-tools
-	pytest -v tests/lab
+	pytest -v -m "not slow" tests/lab
+
+bench: $(VENV)/.has-tools
+	python -m tests.bench
 
 lint: $(VENV)/.has-tools
 	ruff check .
 	ruff format --check .
 	mypy -p ansible_collections.kubejoin.nodes.plugins
+	PYTHONPATH=collections lint-imports --no-logo
 	shellcheck $$(find plugins -name '*.sh')
 	ansible-lint --offline
+	antsibull-docs lint-collection-docs --plugin-docs --validate-collection-refs self .
 
 generate: $(VENV)/.has-tools
 	PYTHONPATH=collections python tools/generate.py

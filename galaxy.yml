@@ -3,7 +3,7 @@ namespace: kubejoin
 name: nodes
 version: 0.1.0
 readme: README.md
-description: Add control-plane and worker nodes to Kubernetes clusters, over SSH or at first boot.
+description: Add nodes to kubeadm, RKE2, k3s and OpenShift clusters, over SSH or at first boot.
 authors:
   - The kubejoin.nodes maintainers
 license:
@@ -11,6 +11,9 @@ license:
 tags:
   - kubernetes
   - kubeadm
+  - rke2
+  - k3s
+  - openshift
   - cloud
   - infrastructure
   - linux
@@ -37,3 +40,14 @@ build_ignore:
   - requirements-*.txt
   - tests
   - tools
+  # What users keep in a checkout, and may be secret.
+  - "*.conf"
+  - "*.ign"
+  - "*.key"
+  - "*.log"
+  - "*.pem"
+  - "*kubeconfig*"
+  - group_vars
+  - host_vars
+  - hosts*
+  - inventor*

@@ -81,7 +81,9 @@ class Run:
 
     def succeeded(self) -> Run:
         assert self.status == 0, repr(self)
-        assert "[DEPRECATION WARNING]" not in self.output, self
+        # ansible-core 2.16.20 says this of the task that it makes itself for any role with an argument spec.
+        own_fault = "[DEPRECATION WARNING]: Using a mapping for `action`" if "against arg spec" in self.output else "\0"
+        assert "[DEPRECATION WARNING]" not in self.output.replace(own_fault, ""), self
         return self
 
     def failed_with(self, *phrases: str) -> Run:

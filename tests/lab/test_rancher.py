@@ -1,9 +1,13 @@
 """RKE2 and k3s, against a stand-in for their programs. All around it is real."""
 
 import json
+import re
 
 import pytest
 import yaml
+from ansible_collections.kubejoin.nodes.plugins.plugin_utils.distributions import DISTRIBUTIONS
+from ansible_collections.kubejoin.nodes.plugins.plugin_utils.inputs.variables import Settings
+from ansible_collections.kubejoin.nodes.plugins.plugin_utils.model import Host, Role
 
 from tests import support
 from tests.lab import demo, secrets
@@ -82,9 +86,17 @@ def test_servers_and_agents_join_by_every_delivery(lab, cluster, flavour, contro
     assert controller.join(*lasting).succeeded().changed == 0
     assert config_of(booted[0], flavour)["cluster-cidr"] == [CIDR]
 
+    data = f"/var/lib/rancher/{flavour}"
+    lab.machines["s3"].write(f"{data}/server/db/snapshots/daily", "backup")
     removal = controller.play(support.ROOT / "remove-nodes.yml", "-e", "kubejoin_remove=s3,a2,a3").succeeded()
     assert "etcd member s3 goes" in removal.row("s3") and cluster.nodes().keys().isdisjoint({"s3", "a2", "a3"})
     assert f"a2.node-password.{flavour}" not in cluster.secrets()
+    assert lab.machines["s3"].sh(f"cat {data}/snapshots-until-*/daily") == "backup"
+    assert re.search(r"Fence .*\n(skipping.*\n)*changed: \[s3\]", removal.output)
+    fenced, unit = lab.machines["s4"], "rke2-server" if flavour == "rke2" else "k3s"
+    fenced.sh(DISTRIBUTIONS[flavour].fence_script(Host("s4", Role.CONTROL_PLANE, Settings())))
+    assert fenced.succeeds(f"systemctl restart {unit}")
+    assert not fenced.succeeds(f"touch {data}/server/db/etcd/tombstone; systemctl restart {unit}")
     lab.destroy("a3")
     # A re-imaged agent whose Node has gone quiet, and a server that the removal has left fit to join.
     lab.boot(a4=49)

@@ -96,6 +96,7 @@ def test_a_control_plane_killed_at_each_stage_and_then_removed(lab, cluster, con
     assert "control-plane" in str(cluster.nodes()["cp2"]["spec"]["taints"])
 
     remove(controller, "cp2").succeeded()
+    assert "Reading configuration from" not in machine.path("/var/lib/kubejoin/join.log").read_text()
     assert cluster.voters() == cluster.nodes().keys() == {"cp1"}
 
 

@@ -1,4 +1,8 @@
 import json
+import resource
+import signal
+import subprocess
+import sys
 
 import pytest
 from ansible_collections.kubejoin.nodes.plugins.module_utils.errors import JoinError
@@ -42,3 +46,36 @@ def test_a_failed_write_leaves_the_old_output_whole(tmp_path):
     with pytest.raises(JoinError, match="cannot"):
         folder.write(ledger, folder.paths("a", {"user-data": b"new"}) | folder.paths("b", {"user-data": b"new"}))
     assert (tmp_path / "a/user-data").read_bytes() == b"old" and sorted(tmp_path.rglob("*")) == before
+
+
+@pytest.mark.parametrize("on_full_disk", [signal.SIG_IGN, signal.SIG_DFL], ids=["full disk", "killed"])
+def test_an_interrupted_write_leaves_the_old_output_whole(tmp_path, on_full_disk):
+    def write(size, limit=None):
+        files = {"a/user-data": "a" * (size // 100), "b/user-data": "b" * size}
+        code = f"""import json, pathlib, signal, sys
+from ansible_collections.kubejoin.nodes.plugins.plugin_utils.controller.output_folder import write_private
+signal.signal(signal.SIGXFSZ, signal.Handlers({on_full_disk.value}))
+write_private({{pathlib.Path(name): text.encode() for name, text in json.load(sys.stdin).items()}})"""
+
+        def cap():
+            resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+            resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
+
+        options = {"env": {"PYTHONPATH": str(support.ROOT / "collections")}, "preexec_fn": cap if limit else None}
+        return subprocess.run(
+            [sys.executable, "-Bc", code],
+            input=json.dumps(files).encode(),
+            cwd=tmp_path,
+            capture_output=True,
+            **options,
+        )
+
+    def sizes():
+        return [(tmp_path / name / "user-data").stat().st_size for name in "ab"]
+
+    write(100)
+    failed = write(10_000, limit=5000)
+    assert failed.returncode == -signal.SIGXFSZ if on_full_disk is signal.SIG_DFL else b"make room" in failed.stderr
+    assert sizes() == [1, 100]
+    write(10_000)
+    assert sizes() == [100, 10_000] and len(list(tmp_path.glob("*/*"))) == 2

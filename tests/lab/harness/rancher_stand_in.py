@@ -261,6 +261,8 @@ def be_server(config):
         server.socket = context.wrap_socket(server.socket, server_side=True, do_handshake_on_connect=False)
         server.handle_error = lambda *arguments: None
         threading.Thread(target=server.serve_forever, daemon=True).start()
+    print("Sending HTTP 401 response to 10.77.0.99:1: not authorized")
+    time.sleep(1)
     roles = ["control-plane", *(["etcd"] if uses_etcd else [])]
     be_node(config, f"https://127.0.0.1:{SUPERVISOR_PORT}", (DATA / "server/agent-token").read_text().strip(), roles)
 

@@ -1,0 +1,16 @@
+"""`make bench`: each row of docs/performance.md. Give the names of some benchmarks to run only those."""
+
+import sys
+import tempfile
+from pathlib import Path
+
+from . import joining, rendering
+
+BENCHMARKS = {"render": rendering.declared, "join": joining.small_cluster, "large": joining.large_cluster}
+
+if __name__ == "__main__":
+    print("| Work | Ours | Baseline | Ratio | Target |\n|---|---|---|---|---|", flush=True)
+    for name in sys.argv[1:] or BENCHMARKS:
+        with tempfile.TemporaryDirectory() as folder:
+            for row in BENCHMARKS[name](Path(folder)):
+                print(row, flush=True)

@@ -1,0 +1,40 @@
+"""The playbook tests and one lab join under the oldest, a middle and the newest ansible-core."""
+
+import asyncio
+import os
+import subprocess
+import sys
+
+import rattler
+
+from tests import support
+
+# Each with a Python that it supports.
+CORES = {
+    "2.16": ("3.10", "ansible-core==2.16.*"),
+    "2.19": ("3.11", "ansible-core==2.19.*"),
+    "newest": ("3.13", "ansible-core"),
+}
+TESTS = ("tests/playbooks", "tests/lab/test_ssh.py::test_one_run_joins_control_planes_and_workers")
+
+
+async def install_python(version, prefix):
+    wanted = [f"python={version}", "pip"]
+    records = await rattler.solve(["conda-forge"], wanted, virtual_packages=rattler.VirtualPackage.detect())
+    await rattler.install(records, target_prefix=prefix, show_progress=False)
+
+
+def passes(name):
+    python, core = CORES[name]
+    prefix = support.ROOT / f".venv-core-{name}"
+    if not (prefix / "bin/pip").exists():
+        asyncio.run(install_python(python, prefix))
+    subprocess.run([prefix / "bin/pip", "install", "-qU", core, "pycdlib"], check=True)
+    subprocess.run([prefix / "bin/pip", "show", "ansible-core"], check=True)
+    variables = {**os.environ, "KUBEJOIN_ANSIBLE_BIN": str(prefix / "bin")}
+    return subprocess.run([sys.executable, "-m", "pytest", "-q", *TESTS], env=variables).returncode == 0
+
+
+if __name__ == "__main__":
+    failed = [name for name in sys.argv[1:] or CORES if not passes(name)]
+    sys.exit(f"failed under ansible-core {', '.join(failed)}" if failed else 0)
