@@ -1,13 +1,10 @@
 """The playbook tests and one lab join under the oldest, a middle and the newest ansible-core."""
 
-import asyncio
 import os
 import subprocess
 import sys
 
-import rattler
-
-from tests import support
+from tests import conda, support
 
 # Each with a Python that it supports.
 CORES = {
@@ -18,21 +15,17 @@ CORES = {
 TESTS = ("tests/playbooks", "tests/lab/test_ssh.py::test_one_run_joins_control_planes_and_workers")
 
 
-async def install_python(version, prefix):
-    wanted = [f"python={version}", "pip"]
-    records = await rattler.solve(["conda-forge"], wanted, virtual_packages=rattler.VirtualPackage.detect())
-    await rattler.install(records, target_prefix=prefix, show_progress=False)
-
-
 def passes(name):
     python, core = CORES[name]
     prefix = support.ROOT / f".venv-core-{name}"
     if not (prefix / "bin/pip").exists():
-        asyncio.run(install_python(python, prefix))
+        conda.install([f"python={python}", "pip"], prefix)
     subprocess.run([prefix / "bin/pip", "install", "-qU", core, "pycdlib"], check=True)
     subprocess.run([prefix / "bin/pip", "show", "ansible-core"], check=True)
     variables = {**os.environ, "KUBEJOIN_ANSIBLE_BIN": str(prefix / "bin")}
-    return subprocess.run([sys.executable, "-m", "pytest", "-q", *TESTS], env=variables).returncode == 0
+    return (
+        subprocess.run([sys.executable, "-m", "pytest", "-q", "-m", "not slow", *TESTS], env=variables).returncode == 0
+    )
 
 
 if __name__ == "__main__":

@@ -14,7 +14,8 @@ from .calls import Json
 from .errors import refuse
 from .identity import read_text
 
-LOCAL = "https://localhost:2379"
+# A member listens on the loopback address of its own family alone, which `localhost` need not name.
+_LOOPBACKS = ("https://127.0.0.1:2379", "https://[::1]:2379")
 _ELECTION_SECONDS = 6
 _REMOVAL_SECONDS = 40
 
@@ -36,10 +37,14 @@ def _post(access: Json, url: str, path: str, body: Json | None = None) -> Json |
     return reply if response.status == 200 else None
 
 
+def _post_locally(access: Json, path: str, body: Json | None = None) -> Json | None:
+    return next(filter(None, (_post(access, url, path, body) for url in _LOOPBACKS)), None)
+
+
 def require_quorum(access: Json) -> None:
     """Without a leader the API server only hangs, so say it at once."""
     deadline = time.monotonic() + _ELECTION_SECONDS
-    while os.path.exists(access["ca"]) and (status := _post(access, LOCAL, "maintenance/status")):
+    while os.path.exists(access["ca"]) and (status := _post_locally(access, "maintenance/status")):
         if status.get("isLearner"):
             raise refuse("its etcd member does not vote yet", "finish its join from another control plane")
         if status.get("leader"):
@@ -53,7 +58,7 @@ def require_quorum(access: Json) -> None:
 
 
 def members(access: Json) -> list[Json]:
-    listed = _post(access, LOCAL, "cluster/member/list")
+    listed = _post_locally(access, "cluster/member/list")
     if listed is None:
         raise refuse(
             "this control plane's etcd member does not answer", "mend it, or list a healthy control plane first"
@@ -105,5 +110,5 @@ def remove(access: Json, member_id: str) -> None:
             time.sleep(1)
         elif leaving["leads"]:
             _post(access, leaving["url"], "maintenance/transfer-leadership", {"targetID": heirs[0]})
-        elif _post(access, LOCAL, "cluster/member/remove", {"ID": member_id}) is None:
+        elif _post_locally(access, "cluster/member/remove", {"ID": member_id}) is None:
             time.sleep(1)  # for a few seconds after any change, etcd calls itself unhealthy

@@ -8,7 +8,7 @@ from tests.lab.harness.clusters import ENDPOINT, Cluster
 from tests.lab.harness.machines import SWITCH
 
 pytestmark = pytest.mark.slow
-AUDIT_POLICY = "{apiVersion: audit.k8s.io/v1, kind: Policy, rules: [{level: None}]}"
+AUDIT_POLICY = "apiVersion: audit.k8s.io/v1\nkind: Policy\nrules: [{level: None}]\n"
 FAULTS = {
     "nat": (
         "sysctl net.ipv4.conf.all.arp_ignore=1; ip address add 10.77.0.11/32 dev lo",

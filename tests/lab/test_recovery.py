@@ -162,9 +162,9 @@ def test_the_first_control_plane_is_replaced_and_no_write_is_lost(lab, cluster, 
                 lambda: cluster.admin.succeeds("test -s /root/acknowledged") and "cp1" not in cluster.ready(),
                 "cp1 to be missed",
             )
-            controller.join().failed_with(
-                "the name cp1 is taken by a Node that is not Ready", "etcd member cp1 at 10.77.0.11 is stale"
-            )
+            controller.join().failed_with("the name cp1 is taken by a Node that is not Ready")
+            renamed = ("--limit", "cp1", "-e", "kubejoin_node_name=other")
+            controller.join(*renamed).failed_with("etcd member cp1 at 10.77.0.11 is stale")
             controller.join("-e", "kubejoin_replace=cp2").failed_with("its Node cp2 is Ready")
             run = controller.join("-e", "kubejoin_replace=cp1", "-vvvv", "--diff").succeeded()
         finally:

@@ -32,7 +32,7 @@ class CallbackModule(CallbackBase):
 
     v2_runner_on_ok = v2_runner_on_failed = v2_runner_on_skipped = v2_runner_item_on_ok = note
 """
-SPILL = "grep -rh -A3 'token:\\|PRIVATE' /var/lib/kubejoin/stage | tail -n 9; printf '{%s 6*7 }}' '{'; false"
+SPILL = "grep -rh -A3 'token:\\|PRIVATE' /var/lib/kubejoin/stage | tail -n 9; echo '{''{ 6*7 }}'; false"
 WHERE_THEY_BELONG = "--exclude-dir=pki --exclude-dir=etcd --exclude=join.log"
 
 

@@ -199,7 +199,9 @@ def test_the_role_alone_stops_after_a_control_plane_fails(lab, cluster, controll
 
 def test_the_worker_role_with_a_kubeconfig_and_file_discovery(lab, cluster, controller):
     by_role, passed_over = lab.boot(r1=31, r2=32)
-    (controller.folder / "admin.conf").write_text(cluster.admin.path("/etc/kubernetes/admin.conf").read_text())
+    kubeconfig = cluster.admin.path("/etc/kubernetes/admin.conf").read_text()
+    (controller.folder / "admin.conf").write_text(f"\ufeff# from Windows\n{kubeconfig}", newline="\r\n")
+    (controller.folder / "cut.conf").write_text(kubeconfig[:-300] + ": [")
     controller.inventory({}, {"r2": {}, "r1": {}})
     role = {
         "role": "kubejoin.nodes.worker",
@@ -209,6 +211,8 @@ def test_the_worker_role_with_a_kubeconfig_and_file_discovery(lab, cluster, cont
     }
     play = {"hosts": "all", "gather_facts": False, "vars": {"kubejoin_kubeconfig": "admin.conf", "origin": "play"}}
     support.write_json(controller.folder / "site.yml", [{**play, "roles": [role]}])
+    damaged = controller.play("site.yml", "-e", "kubejoin_kubeconfig=cut.conf")
+    secrets.assert_none_in(damaged.failed_with("error loading config file", "cut.conf").output, [kubeconfig[-400:-340]])
     assert "read with the kubeconfig" in controller.play("site.yml").succeeded().output
     assert cluster.nodes()["r1"]["metadata"]["labels"]["from"] == "play"
     assert kubelet_server(by_role) == f"https://{ENDPOINT}" and not cluster.secrets()

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 
 import yaml
@@ -71,3 +72,31 @@ def test_the_example_inventory_with_the_example_roles(tmp_path):
     support.ansible("ansible-playbook", *arguments, folder=tmp_path).succeeded()
     tainted = {path.parent.name: "dedicated" in path.read_text() for path in tmp_path.glob("kubejoin-out/*/user-data")}
     assert tainted == {"cp2": False, "vm1": True, "vm2": True}
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (support.ROOT / page).read_text(), re.DOTALL)
+
+
+def test_the_inventories_and_variables_in_the_guides(tmp_path):
+    """Those that are about SSH or a live cluster are run for first boot into a declared one; the lab has the rest."""
+    declared = support.declared(via="cloud-init", certificate_key=support.CERTIFICATE_KEY)
+    given = support.write_json(tmp_path / "declared.json", support.prefixed(declared))
+    [instance_data] = blocks("docs/first-boot.md", "yaml")
+    (tmp_path / "group_vars").mkdir()
+    (tmp_path / "group_vars/kube_node.yml").write_text(instance_data)
+    pages = ("README.md", "docs/joining.md", "docs/first-boot.md")
+    for number, page in enumerate(pages):
+        (tmp_path / f"hosts{number}").write_text(blocks(page, "ini")[0])
+    sources = [word for number in range(len(pages)) for word in ("-i", f"hosts{number}")]
+    support.ansible(
+        "ansible-playbook", *sources, support.ROOT / "join-cluster.yml", "-e", f"@{given}", folder=tmp_path
+    ).succeeded()
+    assert "{{ ds.meta_data.uuid }}" in (tmp_path / "kubejoin-out/vm20/user-data").read_text()
+    assert (tmp_path / "kubejoin-out/w7/user-data").exists()
+
+
+def test_links_lead_somewhere():
+    for page in (*support.ROOT.glob("*.md"), *support.ROOT.glob("docs/*.md")):
+        for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
+            assert (page.parent / target).exists(), f"{page.name}: {target}"

@@ -7,6 +7,7 @@ import tarfile
 import pytest
 
 from tests import support
+from tests.playbooks.test_documentation import blocks
 
 OFFLINE_SANITY = """action-plugin-docs compile empty-init ignores line-endings no-assert no-get-exception
 no-illegal-filenames no-smart-quotes replace-urlopen shebang symlinks use-argspec-type-path use-compat-six"""
@@ -31,7 +32,7 @@ def install_and_use(folder, origin):
 
     run("ansible-galaxy", "collection", "install", origin)
     examples = shutil.copytree(support.ROOT / "docs/examples", folder / "examples")
-    (folder / "join-cluster.yml").write_text("- import_playbook: kubejoin.nodes.join_cluster\n")
+    (folder / "join-cluster.yml").write_text(blocks("README.md", "yaml")[0])
     for playbook in ("join-cluster.yml", examples / "roles.yml"):
         run("ansible-playbook", "-i", examples / "declared/inventory.yml", playbook)
         assert (folder / "kubejoin-out/vm1/user-data").read_text().startswith("#cloud-config")

@@ -100,9 +100,10 @@ class Cluster:
         return self.admin.sh("kubeadm token create --ttl 30m").strip()
 
     def etcd(self, arguments: str) -> str:
-        pki = "/etc/kubernetes/pki/etcd"
+        pki = "$(dirname /etc/kubernetes/*/etcd/ca.crt)"
         pair = f"--cert {pki}/healthcheck-client.crt --key {pki}/healthcheck-client.key"
-        return self.admin.sh(f"etcdctl --cacert {pki}/ca.crt {pair} --endpoints https://localhost:2379 {arguments}")
+        own = "$(grep -o -m1 'listen-client-urls=[^,]*' /etc/kubernetes/manifests/etcd.yaml | cut -d= -f2)"
+        return self.admin.sh(f"etcdctl --cacert {pki}/ca.crt {pair} --endpoints {own} {arguments}")
 
     def voters(self) -> set[str]:
         members = json.loads(self.etcd("member list -w json"))["members"]

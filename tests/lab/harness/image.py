@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import hashlib
 import io
 import json
@@ -12,6 +11,8 @@ import subprocess
 import tarfile
 from collections.abc import Callable
 from pathlib import Path
+
+from tests import conda
 
 CACHE = Path(os.environ.get("KUBEJOIN_LAB_DIR", "/var/cache/kubejoin-lab"))
 ETCD_TAG = "3.5.16-0"
@@ -101,15 +102,9 @@ def ignition_findings(config: str) -> str:
 
 def programs(version: str) -> Path:
     """The folder of Kubernetes' own binaries, from conda-forge."""
-
-    async def install(prefix: Path) -> None:
-        import rattler  # only where the lab runs
-
-        wanted = [f"kubernetes-{part}=={version}" for part in ("server", "node", "client")]
-        records = await rattler.solve(["conda-forge"], wanted, virtual_packages=rattler.VirtualPackage.detect())
-        await rattler.install(records, target_prefix=prefix, cache_dir=CACHE / "downloads", show_progress=False)
-
-    return cached(f"programs-{version}", version, lambda prefix: asyncio.run(install(prefix))) / "bin"
+    wanted = [f"kubernetes-{part}=={version}" for part in ("server", "node", "client")]
+    downloads = CACHE / "downloads"
+    return cached(f"programs-{version}", version, lambda to: conda.install(wanted, to, cache_dir=downloads)) / "bin"
 
 
 def kubernetes(version: str) -> Path:
