@@ -11,6 +11,7 @@ HIDDEN = "<hidden>"
 _SECRET_SHAPES = re.compile(
     r"-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*PRIVATE KEY-----|\Z)"
     r"|(?<![A-Za-z0-9+/])(?=[a-z0-9+/]*[A-Z])(?=[A-Za-z+/]*[0-9])[A-Za-z0-9+/]{64,}=*"  # a key's body, or base64 of one
+    r"|(?m:^[A-Za-z0-9+/=]{1,63}\r?\n)?-----END [A-Z ]*PRIVATE KEY-----"  # the tail of a key that was cut off
     r"|K10[0-9a-f]*::\S+"  # a token of RKE2 or k3s
     r"|(?<![a-z0-9])[a-z0-9]{6}\.[a-z0-9]{16}(?![a-z0-9])"  # a bootstrap token
     r"|(?<!sha256:)(?<![0-9a-fA-F])[0-9a-fA-F]{64}(?![0-9a-fA-F])",  # a certificate key, but not a CA pin

@@ -49,7 +49,7 @@ def test_findings(lab, controller):
     )
     for machine in machines:
         machine.sh(FAULTS[machine.name][0])
-    looped.sh("ip route add local 10.77.0.10 dev lo")
+    looped.sh("sysctl net.ipv4.conf.all.arp_ignore=1; ip route add local 10.77.0.10 dev lo")
     uncertified.sh("echo 10.77.0.10 other.lab >>/etc/hosts")
     by_name = {"registration_method": "address", "registration_address": "other.lab"}
     controller.inventory({"cp1": {}, "cp2": {}, "cp3": {}}, {**{name: {} for name in FAULTS}, "name": by_name})

@@ -6,9 +6,11 @@ import shlex
 import subprocess
 
 import pytest
+from ansible_collections.kubejoin.nodes.plugins.module_utils.errors import scrub
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests import support
 from tests.unit.planned import user_data, written_files
 
 
@@ -56,3 +58,9 @@ def test_commands_share_one_shell(tmp_path):
 def test_any_text_reaches_the_shell(tmp_path, text):
     assert run_commands(tmp_path, [f"printf %s {shlex.quote(text)} >out"])[0] == 0
     assert (tmp_path / "out").read_bytes() == text.encode()
+
+
+def test_no_line_of_a_key_is_shown_wherever_the_output_was_cut():
+    lines = support.key_pair("ca").key.splitlines()
+    for start in range(len(lines)):
+        assert set(scrub("\n".join(lines[start:])).split()) == {"<hidden>"}
