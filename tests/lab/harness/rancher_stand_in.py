@@ -204,7 +204,7 @@ class Handler(BaseHTTPRequestHandler):
     def pass_on(self, body):
         subject = dict(pair[0] for pair in (self.connection.getpeercert() or {}).get("subject", ()))
         headers = {key: self.headers[key] for key in ("Accept", "Content-Type", "Authorization") if key in self.headers}
-        if "apidiscovery" in headers.get("Accept", ""):
+        if re.search("apidiscovery|protobuf", headers.get("Accept", "")):
             del headers["Accept"]  # its answer is told by a content type that is not passed back
         if subject:
             headers |= {"Impersonate-User": subject["commonName"], "Impersonate-Group": subject["organizationName"]}
