@@ -9,7 +9,7 @@ rancher_kill_pods() {
 rancher_fence() {
   mkdir -p "/run/systemd/system/$1.service.d"
   printf '%s\n' '[Service]' "ExecStartPre=/usr/bin/test ! -e \"$rancher_data/server/db/etcd/tombstone\"" \
-    >"/run/systemd/system/$1.service.d/kubejoin.conf"
+    >"/run/systemd/system/$1.service.d/kubejoin-fence.conf"
   systemctl daemon-reload
 }
 
@@ -18,7 +18,7 @@ rancher_reset() {
   local unit snapshots=$rancher_data/server/db/snapshots
   for unit; do
     if systemctl cat "$unit" >/dev/null 2>&1; then systemctl -q disable --now "$unit"; fi
-    rm -f /{etc,run}"/systemd/system/$unit.service.d/kubejoin.conf"
+    rm -f "/etc/systemd/system/$unit.service.d/kubejoin.conf" "/run/systemd/system/$unit.service.d/kubejoin-fence.conf"
   done
   # Stopping the unit leaves the pods running.
   if command -v "$rancher-killall.sh" >/dev/null; then env "${rancher^^}_DATA_DIR=$rancher_data" "$rancher-killall.sh"; else rancher_kill_pods; fi
