@@ -24,7 +24,7 @@ lab: $(VENV)/.has-tools
 	pytest -v -m "not slow" tests/lab
 
 bench: $(VENV)/.has-tools
-	PYTHONPATH=collections python -m tests.bench
+	python -m tests.bench
 
 lint: $(VENV)/.has-tools
 	ruff check .

@@ -176,3 +176,17 @@ def test_a_pool_keeps_its_token_whoever_has_joined():
     assert [(entry["name"], entry["revoke"]) for entry in plan.pool_nodes] == [("pool", []), ("b", [])]
     for change, message in (({"user_data_ttl": None}, "user_data_ttl"), ({"node_name": "a"}, "same for every machine")):
         assert message in blockers(World(workers={"pool": pool | change}).plan())
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [({"passwd": "hunter2"}, "not the password"), ({"ssh_authorized_keys": ["~/.ssh/id.pub"]}, "not its path")],
+)
+def test_a_login_that_could_not_work_is_refused(fields, message):
+    with pytest.raises(JoinError, match=message) as refusal:
+        user_data(users=[{"name": "ops", **fields}])
+    assert "hunter2" not in str(refusal.value)
+
+
+def test_a_pool_with_a_supplied_token_needs_no_lifetime():
+    assert user_data(pool=True).startswith("#cloud-config")

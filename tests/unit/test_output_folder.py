@@ -79,3 +79,10 @@ write_private({{pathlib.Path(name): text.encode() for name, text in json.load(sy
     assert sizes() == [1, 100]
     write(10_000)
     assert sizes() == [100, 10_000] and len(list(tmp_path.glob("*/*"))) == 2
+
+
+def test_another_deliverys_files_go_and_the_users_stay(tmp_path):
+    folder = OutputFolder(str(tmp_path))
+    folder.write(Ledger(), folder.paths("a", {"user-data": b"", "cidata.iso": b"", "notes": b""}))
+    folder.write(Ledger(), folder.paths("a", {"config.ign": b""}))
+    assert {path.name for path in (tmp_path / "a").iterdir()} == {"config.ign", "notes"}

@@ -236,3 +236,10 @@ def test_external_etcd_shares_its_client_pair_where_the_cluster_keeps_it():
     script = sent_files(world.plan(), "cp2")["/var/lib/kubejoin/stage/join.sh"].decode()
     assert "/etc/etcd/client.key 600" in script and "/etc/kubernetes/ssl/sa.key 600" in script
     assert "etcd/ca.key" not in script
+
+
+def test_a_control_plane_that_cannot_get_its_certificates_is_shown_as_blocked():
+    world = World({"cp2": {}})
+    world.files = {}
+    plan = world.plan()
+    assert plan.stopped and row(plan, "cp2").action is Action.BLOCKED

@@ -185,3 +185,11 @@ def test_a_server_that_may_vote_without_a_node_is_not_wiped_at_the_cost_of_quoru
 def test_a_name_stays_one_part_of_an_api_path():
     [path] = DISTRIBUTIONS["k3s"].name_records("{{ a }}/../b")
     assert path.endswith("/secrets/%7B%7B%20a%20%7D%7D%2F..%2Fb.node-password.k3s")
+
+
+def test_a_declared_version_names_its_distribution():
+    assert CONFIG in written_files(user_data(kubernetes_version="v1.34.3+k3s1"))
+    with pytest.raises(JoinError, match="is a release of k3s, not of rke2"):
+        user_data(kubernetes_version="v1.34.3+k3s1", distribution="rke2")
+    with pytest.raises(JoinError, match="or give one that expires"):
+        user_data(kubernetes_version="v1.34.3+k3s1", token="password")

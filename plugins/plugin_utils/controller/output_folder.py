@@ -15,6 +15,7 @@ from ..planning.plan import Founding, Ledger
 FORMAT = 1
 LEDGER = ".kubejoin.json"
 _SETTING = "kubejoin_output_dir"
+_HOST_FILES = frozenset(("user-data", "meta-data", "cidata.iso", "config.ign"))
 _UNFINISHED = ".kubejoin-new-"
 
 
@@ -81,5 +82,11 @@ class OutputFolder:
         stored = json.dumps({"format": FORMAT, **asdict(ledger)}, indent=1, sort_keys=True).encode()
         # The ledger comes first: it makes the folder ours, and it must know every token that a file holds.
         changed = write_private({self.path / LEDGER: stored, self.path / ".gitignore": b"*\n", **files})
+        # What another delivery or platform left for these hosts would boot an outdated machine.
+        for folder in {path.parent for path in files} - {self.path}:
+            for name in _HOST_FILES.intersection(os.listdir(folder)):
+                if folder / name not in files:
+                    (folder / name).unlink()
+                    changed.append(folder / name)
         self.path.chmod(0o700)
         return bool(changed)

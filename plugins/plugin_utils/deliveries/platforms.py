@@ -63,6 +63,6 @@ def fit(
     raise refuse(
         f"{name} takes {platform.limit} bytes, and this user-data has {min(sizes)} when compressed. "
         f"Its largest parts before compression: {', '.join(f'{part} ({parts[part]})' for part in largest)}",
-        "put large files into the image, or fetch them in a command",
+        "put large files, or what kubejoin_prepare would install, into the image; or fetch them in a command",
         "kubejoin_platform",
     )

@@ -38,6 +38,9 @@ _PARTITION_TYPES = {
     "NTFS": "07",
     "LinuxExtended": "85",
 }
+_public_key = matching(
+    r"[^\x00-\x20\x7f]+ [^\x00-\x1f\x7f]+", "the one line of a public key, not its path", secret=True, base=trimmed
+)
 _account = matching(_ACCOUNT, "the name of a user or group")
 _word = matching(r"[!-~]+", "one word of ASCII text", base=scalar_text)
 
@@ -205,11 +208,11 @@ user = built(
             "home_dir": formats.absolute_path,
             "inactive": boolean,
             "shell": formats.absolute_path,
-            "passwd": matching(r"[!-9;-~]+", "a password hash", secret=True),
+            "passwd": matching(r"[$!*][!-9;-~]*", "a hash, as `mkpasswd` gives it, not the password", secret=True),
             "primary_group": _account,
             "lock_password": boolean,
             "sudo": line,
-            "ssh_authorized_keys": list_of(lambda value, path: line(trimmed(value, path), path)),
+            "ssh_authorized_keys": list_of(_public_key),
         },
         required=["name"],
     ),

@@ -108,7 +108,7 @@ class Settings:
     distribution: str | None = _variable(
         one_of("kubeadm", "rke2", "k3s", "openshift"),
         "str",
-        "`kubeadm`, `rke2`, `k3s` or `openshift`. Detected from a live cluster, else `kubeadm`.",
+        "`kubeadm`, `rke2`, `k3s` or `openshift`. Detected from a live cluster or a version, else `kubeadm`.",
         cluster_wide=True,
     )
     control_plane_group: str = _variable(

@@ -84,9 +84,10 @@ class Issuer:
         expiring = supplied and self._distribution.bootstrap_token_in(supplied)
         lasts = bool(shared.lasting or (supplied and not expiring))
         if lasts and not host.over_ssh and not host.settings.embed_lasting_secrets:
+            instead = "" if host.is_control_plane else "leave out kubejoin_token or give one that expires; or "
             raise refuse(
                 "this user-data would hold secrets that never expire, for anyone who can read the machine's metadata",
-                "set it to true to accept that",
+                f"{instead}set it to true to accept that",
                 "kubejoin_embed_lasting_secrets",
             )
         cluster, founding, expires = self._situation.cluster, self._founding, None

@@ -54,12 +54,21 @@ def as_declared(selection: Selection) -> Cluster:
             *(Problem("missing", "set it, to declare the cluster", f"kubejoin_{n}") for n, v in needed.items() if not v)
         )
     return Cluster(
-        distribution=common.distribution or DEFAULT,
+        distribution=declared_distribution(common),
         version=common.kubernetes_version,
         authority=common.authority,
         endpoint=common.endpoint.or_port(API_PORT),
         machines=tuple(map(machine_of, selection.control_planes)),
     )
+
+
+def declared_distribution(common: Settings) -> str:
+    """A version such as v1.34.3+k3s1 says which it is."""
+    by_version = next((name for name in DISTRIBUTIONS if f"+{name}" in str(common.kubernetes_version)), None)
+    if by_version and common.distribution not in (None, by_version):
+        cause = f"is a release of {by_version}, not of {common.distribution}"
+        raise refuse(cause, "correct it, or kubejoin_distribution", "kubejoin_kubernetes_version")
+    return common.distribution or by_version or DEFAULT
 
 
 def machine_of(host: Host) -> Machine:

@@ -11,7 +11,7 @@ from dataclasses import replace
 from ...module_utils.errors import JoinError, Problem, raise_all, refuse
 from .. import pki, tokens
 from ..addresses import Machine
-from ..distributions import DEFAULT, DISTRIBUTIONS
+from ..distributions import DISTRIBUTIONS
 from ..inputs import documents, formats, network
 from ..inputs.formats import Version
 from ..inputs.network import Endpoint
@@ -54,7 +54,7 @@ def begin(
 ) -> Situation:
     """`answers` has what each control plane said that SSH could ask: None for "I am empty"."""
     founder, common = _founder(selection), selection.common
-    distribution = DISTRIBUTIONS[common.distribution or DEFAULT]
+    distribution = DISTRIBUTIONS[finding.declared_distribution(common)]
     raise_all(_obstacles(selection, founder, answers, ledger))
     blueprint = distribution.blueprint(founder)
     others = [host for host in selection.control_planes if host.name != founder.name]

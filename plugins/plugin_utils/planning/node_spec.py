@@ -133,7 +133,7 @@ def _pool_problems(host: Host) -> list[Problem]:
     settings, problems = host.settings, []
     if host.is_control_plane:
         problems.append(Problem("a pool is of workers", "list each control plane on its own", "kubejoin_pool"))
-    if not settings.user_data_ttl:
+    if not (settings.user_data_ttl or settings.token):
         fix = "say how long machines may join with it, such as 720h"
         problems.append(Problem("a pool's token is not revoked on use", fix, "kubejoin_user_data_ttl"))
     shared = {

@@ -61,6 +61,8 @@ def plan(situation: Situation, read_file: ReadFile, now: int, chance: random.Ran
             _pack(row, result, situation, issuer, reserved.get(row.host.name, {}))
         if situation.cluster.live and row.action is not Action.BLOCKED:
             _arrange_finish(row, result, situation, issuer)
+        if any(problem.host == row.host.name for problem in result.problems):
+            row.action = Action.BLOCKED
     issuer.keep_founding_token()
     if situation.cluster.founder:
         founding.complete(result, situation.cluster, now)

@@ -13,7 +13,7 @@ argument_specs:
         default: ssh
       kubejoin_distribution:
         description: C(kubeadm), C(rke2), C(k3s) or C(openshift). Detected from a
-          live cluster, else C(kubeadm).
+          live cluster or a version, else C(kubeadm).
         type: str
       kubejoin_control_plane_group:
         description: The inventory group of control planes.
