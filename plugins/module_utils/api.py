@@ -11,7 +11,8 @@ import socket
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,7 @@ from .errors import JoinError, refuse
 _TIMEOUT = 20
 _PAGE_SIZE = 500
 _ATTEMPTS = 4
+_CONNECTIONS = 8
 _PASSING_STATUSES = (429, 500, 502, 503, 504)
 # The proxy holds admin rights, so it ends when our end of the pipe closes, even if we are killed.
 _WHILE_WE_LIVE = 'exec 3<&0; "$@" & proxy=$!; { read -r _ <&3; kill $proxy; } >/dev/null 2>&1 & wait $proxy'
@@ -42,8 +44,20 @@ class _UnixConnection(http.client.HTTPConnection):
 
 class Api:
     def __init__(self, folder: Path) -> None:
+        self._folder = folder
         self._connection = _UnixConnection(folder / "socket")
         self._log = folder / "log"
+
+    def for_each(self, work: Callable[[Api, Json], None], items: list[Json]) -> None:
+        """Over a few connections at once, since each write waits for etcd's disk."""
+
+        def take_share(number: int) -> None:
+            own = Api(self._folder)
+            for item in items[number::_CONNECTIONS]:
+                work(own, item)
+
+        with ThreadPoolExecutor(_CONNECTIONS) as pool:
+            list(pool.map(take_share, range(_CONNECTIONS)))
 
     def get(self, path: str) -> Json | None:
         return self.send("GET", path, tolerate=(404,))

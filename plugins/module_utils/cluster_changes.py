@@ -18,22 +18,29 @@ _CLUSTER_INFO = "/api/v1/namespaces/kube-public/configmaps/cluster-info"
 
 
 def write(way: Json, writes: list[Json], signed: list[str]) -> Json:
-    """Create or update objects, in order. One with an `owner` is collected once that object is gone.
+    """Create or update objects. One with an `owner` is collected once that object is gone.
 
     Such an object is only ever created: if it is there by now, another run has just made it for its own hosts.
     """
     with reach(way) as api:
-        for item in writes:
-            body = item["body"]
-            if item["owner"]:
-                owner = api.send("GET", item["owner"]) or {}
-                reference = {"apiVersion": owner["apiVersion"], "kind": owner["kind"]}
-                reference.update(name=owner["metadata"]["name"], uid=owner["metadata"]["uid"])
-                body["metadata"]["ownerReferences"] = [reference]
-            if api.send("POST", item["collection"], body, tolerate=() if item["owner"] else (409,)) is None:
-                api.send("PATCH", f"{item['collection']}/{body['metadata']['name']}", body)
+        # What is shared comes first and in order, so that no token is made if another run has got ahead of us.
+        shared = max((index + 1 for index, item in enumerate(writes) if item["owner"]), default=0)
+        for item in writes[:shared]:
+            _write_one(api, item)
+        api.for_each(_write_one, writes[shared:])
         _await_signatures(api, signed)
     return {}
+
+
+def _write_one(api: Api, item: Json) -> None:
+    body = item["body"]
+    if item["owner"]:
+        owner = api.send("GET", item["owner"]) or {}
+        reference = {"apiVersion": owner["apiVersion"], "kind": owner["kind"]}
+        reference.update(name=owner["metadata"]["name"], uid=owner["metadata"]["uid"])
+        body["metadata"]["ownerReferences"] = [reference]
+    if api.send("POST", item["collection"], body, tolerate=() if item["owner"] else (409,)) is None:
+        api.send("PATCH", f"{item['collection']}/{body['metadata']['name']}", body)
 
 
 def _await_signatures(api: Api, token_ids: list[str]) -> None:

@@ -6,7 +6,13 @@ from pathlib import Path
 
 from . import joining, rendering
 
-BENCHMARKS = {"render": rendering.declared, "join": joining.small_cluster, "large": joining.large_cluster}
+BENCHMARKS = {
+    "workers": joining.workers,
+    "members": joining.members,
+    "render": rendering.declared,
+    "tokens": joining.tokens,
+    "large": joining.large_cluster,
+}
 
 if __name__ == "__main__":
     print("| Work | Ours | Baseline | Ratio | Target |\n|---|---|---|---|---|", flush=True)

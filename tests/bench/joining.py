@@ -2,10 +2,11 @@
 
 import json
 import shutil
+from contextlib import contextmanager
 
 from tests import support
 from tests.lab.harness.clusters import Cluster, Controller, start_balancer
-from tests.lab.harness.machines import AS_CONTROLLER, VERSION, open_lab
+from tests.lab.harness.machines import AS_CONTROLLER, open_lab
 
 from .measuring import at_most, medians, timed
 from .rendering import BASELINES, first_boot_hosts
@@ -41,10 +42,15 @@ def _delete_tokens(cluster):
     cluster.kubectl(f"delete --raw '{secrets}'")
 
 
-def small_cluster(folder):
+@contextmanager
+def _new_cluster(folder, **configuration):
     with open_lab() as lab:
         start_balancer(lab)
-        cluster, controller = Cluster.found(lab, *lab.boot(cp1=11)), Controller(lab, folder)
+        yield lab, Cluster.found(lab, *lab.boot(cp1=11), **configuration), Controller(lab, folder)
+
+
+def workers(folder):
+    with _new_cluster(folder) as (lab, cluster, controller):
 
         def ten_workers(playbook):
             _delete_tokens(cluster)
@@ -57,6 +63,10 @@ def small_cluster(folder):
         )
         yield at_most(1.6, "10 prepared workers over SSH, until all are Ready", ours, baseline)
 
+
+def tokens(folder):
+    with _new_cluster(folder) as (_, cluster, controller):
+
         def render(control_planes, **settings):
             _delete_tokens(cluster)
             shutil.rmtree(folder / "kubejoin-out", ignore_errors=True)
@@ -68,8 +78,10 @@ def small_cluster(folder):
 
         declared, live = medians(lambda: render({}, **support.declared()), lambda: render({"cp1": {}}))
         yield at_most(3, "User-data for 500 hosts, live cluster, a token each", live, declared)
-        _delete_tokens(cluster)
-        shutil.rmtree(folder / "kubejoin-out")
+
+
+def members(folder):
+    with _new_cluster(folder) as (lab, _, controller):
 
         def ping():
             words = ("-i", "inventory.yml", "-m", "ping", "all")
@@ -104,13 +116,10 @@ def _node_like(real, number):
 
 
 def large_cluster(folder):
-    with open_lab() as lab:
-        start_balancer(lab)
-        # These two would rewrite every Node that has no kubelet behind it, for as long as we measure.
-        controllers = "*,bootstrapsigner,tokencleaner,-node-lifecycle-controller,-ttl-controller"
-        manager = {"extraArgs": [{"name": "controllers", "value": controllers}]}
-        cluster = Cluster.found(lab, *lab.boot(cp1=11), VERSION, controllerManager=manager)
-        controller = Controller(lab, folder)
+    # These two would rewrite every Node that has no kubelet behind it, for as long as we measure.
+    controllers = "*,bootstrapsigner,tokencleaner,-node-lifecycle-controller,-ttl-controller"
+    manager = {"extraArgs": [{"name": "controllers", "value": controllers}]}
+    with _new_cluster(folder, controllerManager=manager) as (lab, cluster, controller):
         lab.boot(model=21)
         controller.inventory({"cp1": {}}, {"model": {}})
         controller.join().succeeded()

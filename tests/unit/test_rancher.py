@@ -74,7 +74,7 @@ def test_the_hash_of_a_chain_is_that_of_its_root():
     ("settings", "server"),
     [
         ({"endpoint": "lb:8443"}, "https://lb:9345"),
-        ({"endpoint": "lb:8443", "distribution": "k3s"}, "https://lb:8443"),
+        ({"endpoint": "lb:8443", "distribution": "k3s", "kubernetes_version": "v1.34.3+k3s1"}, "https://lb:8443"),
         ({"registration_method": "address", "registration_address": "fd00::1"}, "https://[fd00::1]:9345"),
         ({"distribution_config": {"server": "https://own:19345/"}}, "https://own:19345"),
     ],
