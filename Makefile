@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 
-.PHONY: demo demo-cluster test test-all quick lint lab bench generate
+.PHONY: demo demo-cluster test test-all quick installing lint lab bench generate
 
 demo: $(VENV)/.has-ansible
 	ansible-playbook -i docs/examples/new-cluster/inventory.yml join-cluster.yml -e kubejoin_create=cp1
@@ -11,7 +11,7 @@ demo: $(VENV)/.has-ansible
 demo-cluster: demo $(VENV)/.has-tools
 	python -m tests.lab.demo
 
-test: lint quick lab
+test: lint quick installing lab
 
 test-all: test
 	pytest -v -m slow
@@ -19,6 +19,9 @@ test-all: test
 
 quick: $(VENV)/.has-tools
 	pytest -q -n auto -m "not slow" tests/unit tests/playbooks
+
+installing: $(VENV)/.has-tools
+	pytest -q -n auto tests/installing
 
 lab: $(VENV)/.has-tools
 	pytest -v -m "not slow" tests/lab

@@ -12,7 +12,7 @@ CORES = {
     "2.19": ("3.11", "ansible-core==2.19.*"),
     "newest": ("3.13", "ansible-core"),
 }
-TESTS = ("tests/playbooks", "tests/lab/test_ssh.py::test_one_run_joins_control_planes_and_workers")
+TESTS = ("tests/playbooks", "tests/installing", "tests/lab/test_ssh.py::test_one_run_joins_control_planes_and_workers")
 
 
 def passes(name):
