@@ -57,7 +57,7 @@ def join_files(corpus):
 
 def cluster_api_text(path):
     """A manifest with clusterctl's placeholders filled."""
-    values = {"KUBERNETES_VERSION": "v1.34.3"}
+    values = {"KUBERNETES_VERSION": "v1.34.3", "VSPHERE_SSH_AUTHORIZED_KEY": "ssh-ed25519 AAAA"}
     filled = re.sub(r"(?<!\$)\$\{(\w+)(?::[-=]([^}]*))?\}", lambda m: values.get(m[1], m[2] or "x"), path.read_text())
     return filled.replace("$$", "$")
 

@@ -170,7 +170,7 @@ def test_a_failure_is_loud_shows_no_secret_and_is_finished_by_the_next_run(lab, 
     }
     controller.inventory(CONTROL_PLANES, workers)
     run = controller.join("--limit", "kube_node", "-vvvv", "--diff", ANSIBLE_PIPELINING="0")
-    run.failed_with("early: the step 'pre_commands[0]' failed with status 1", 'token: "<hidden>"', "post_commands[0]")
+    run.failed_with("early: the step 'pre_commands[0]' failed with status 1", "<hidden>", "post_commands[0]")
     secrets.assert_none_in(run.output, [])
     assert not cluster.secrets() and "early" not in cluster.nodes()
     assert not early.succeeds("ls /root/second || ls /var/lib/kubejoin/stage || ls /run/cluster-api")

@@ -110,7 +110,9 @@ def _runtime(spec: NodeSpec, cluster: Cluster, facts: Json) -> list[Lack]:
         follows = runtime["tells_driver"] and cluster.version >= _FIRST_TO_ASK_THE_RUNTIME
         if runtime["name"] == "containerd" or not follows:
             seen = f"{runtime['name']} uses the cgroup driver {runtime['cgroup_driver']}, and the kubelet {wanted}"
-            found.append(Lack(seen, f"set {runtime['name']}'s cgroup driver to {wanted}", not follows))
+            # Of a declared cluster's kubelets we know only what the user has said.
+            known = "kubelet" in cluster.details or kubelet_setting(spec, cluster, "cgroupDriver", "cgroup-driver", "")
+            found.append(Lack(seen, f"set {runtime['name']}'s cgroup driver to {wanted}", bool(known) and not follows))
     expected = [line for line in (facts["versions"].get("images") or "").split() if "/pause:" in line]
     if expected and runtime.get("sandbox") and runtime["sandbox"] != expected[0]:
         found.append(Lack("", f"set containerd's sandbox image to {expected[0]}", blocks=False))
