@@ -9,9 +9,9 @@ from ...module_utils.errors import JoinError
 from ..distributions import DISTRIBUTIONS
 from ..model import Role
 from ..planning import founding
-from ..planning.plan import HostPlan, Plan
+from ..planning.plan import Plan
 from . import removing
-from .handover import JOINED, SKIPPED, work_of
+from .handover import JOINED, SKIPPED, job_of, work_of
 from .output_folder import OutputFolder
 from .session import Session, apply, call_cluster
 
@@ -64,7 +64,7 @@ def _found(session: Session, plan: Plan, founder: str, folder: OutputFolder, kub
 
 def join(session: Session, role: Role | None) -> Json:
     store = session.store
-    row: HostPlan | None = None if session.check_mode else store.get(f"job:{session.host}")
+    row = job_of(session)
     if row is None or row.host.role is not role or row.host.founds or store.get("halt"):
         return SKIPPED
     if not row.parcel or not row.parcel.request:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from ...module_utils.calls import Json
 from ...module_utils.errors import Problem
 from ..planning.finding import Sighting
-from ..planning.plan import Plan
+from ..planning.plan import HostPlan, Plan
 from .output_folder import OutputFolder
 from .session import Session
 
@@ -24,3 +24,8 @@ class Ending:
 
 def work_of(session: Session) -> tuple[Plan, Sighting, OutputFolder] | None:
     return None if session.check_mode else session.store.get("work")
+
+
+def job_of(session: Session) -> HostPlan | None:
+    """The row of the task's own host, if there is work to do on it."""
+    return None if session.check_mode else session.store.get(f"job:{session.host}")

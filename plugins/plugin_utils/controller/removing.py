@@ -10,7 +10,7 @@ from ..distributions import DISTRIBUTIONS
 from ..planning import etcd
 from ..planning.finding import Sighting
 from ..planning.plan import HostPlan
-from .handover import SKIPPED, Ending, work_of
+from .handover import SKIPPED, Ending, job_of, work_of
 from .session import Session, call_cluster
 
 WIPED = "wiped"
@@ -34,7 +34,7 @@ def reset_host(session: Session, row: HostPlan) -> None:
 
 
 def fence(session: Session) -> Json:
-    row: HostPlan | None = None if session.check_mode else session.store.get(f"job:{session.host}")
+    row = job_of(session)
     if not (row and row.eviction and row.eviction.fence):
         return SKIPPED
     try:
@@ -67,7 +67,7 @@ def evict(session: Session) -> Json:
 
 
 def reset(session: Session) -> Json:
-    row: HostPlan | None = None if session.check_mode else session.store.get(f"job:{session.host}")
+    row = job_of(session)
     if row is None or session.store.get("halt"):
         return SKIPPED
     try:
