@@ -14,9 +14,9 @@ from ansible_collections.kubejoin.nodes.plugins.plugin_utils.cluster_api import 
 from ansible_collections.kubejoin.nodes.plugins.plugin_utils.distributions.kubeadm import join_configuration
 from ansible_collections.kubejoin.nodes.plugins.plugin_utils.ignition import config, merge
 from ansible_collections.kubejoin.nodes.plugins.plugin_utils.inputs import documents, formats
-from ansible_collections.kubejoin.nodes.plugins.plugin_utils.installer import load_balancers
 from ansible_collections.kubejoin.nodes.plugins.plugin_utils.machine_config import manifests, rendering, templates
 from ansible_collections.kubejoin.nodes.plugins.plugin_utils.machine_config.template_data import RenderConfig
+from ansible_collections.kubejoin.nodes.plugins.plugin_utils.openshift_installer import load_balancers
 
 from tests import openshift, samples, support
 from tests.unit.planned import user_data, written_files

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from ..module_utils.calls import Json
 from ..module_utils.errors import JoinError
-from ..plugin_utils.controller import changing, finishing, reading, removing, summary
-from ..plugin_utils.controller.adapter import Action, TaskSession
+from ..plugin_utils.controller.adapter.action import Action
+from ..plugin_utils.controller.adapter.task_session import TaskSession
+from ..plugin_utils.controller.phases import finishing, joining, reading, removing, summary
 from ..plugin_utils.inputs import readers
 from ..plugin_utils.planning import report, standalone
 
@@ -18,7 +19,7 @@ _PHASES = {
         reading.probe,
         reading.inspect,
         reading.plan,
-        changing.prepare,
+        joining.issue,
         finishing.finish,
         removing.fence,
         removing.evict,
@@ -47,7 +48,7 @@ class ActionModule(Action):
                 session.require_lockstep()
                 return reading.select(session, options.get("role"), options.get("removing", False))
             if options["name"] == "join":
-                return changing.join(session, options["role"])
+                return joining.join(session, options["role"])
             return _PHASES[options["name"]](session)
         except JoinError as error:
             # Only the phases that read let an error out.

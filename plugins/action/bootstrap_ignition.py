@@ -1,10 +1,11 @@
 from __future__ import annotations
 
 from ..module_utils.calls import Json
-from ..plugin_utils.controller import install_directory
-from ..plugin_utils.controller.adapter import Action, TaskSession
+from ..plugin_utils.controller.adapter.action import Action
+from ..plugin_utils.controller.adapter.task_session import TaskSession
+from ..plugin_utils.controller.modules import bootstrap_ignition
 from ..plugin_utils.inputs import readers
-from ..plugin_utils.installer import load_balancers
+from ..plugin_utils.openshift_installer import load_balancers
 
 
 class ActionModule(Action):
@@ -24,6 +25,6 @@ class ActionModule(Action):
     def act(self, session: TaskSession, options: Json) -> Json:
         addresses = options.get("public", []), options.get("private", [])
         with session.store.locked():
-            return install_directory.edit(
+            return bootstrap_ignition.edit(
                 session, options["path"], *addresses, options.get("gcp_cluster"), options.get("root_ca_key")
             )

@@ -1,8 +1,9 @@
 from __future__ import annotations
 
 from ..module_utils.calls import Json
-from ..plugin_utils.controller import steps
-from ..plugin_utils.controller.adapter import Action, TaskSession
+from ..plugin_utils.controller.adapter.action import Action
+from ..plugin_utils.controller.adapter.task_session import TaskSession
+from ..plugin_utils.controller.modules import steps
 from ..plugin_utils.inputs import formats, readers
 
 

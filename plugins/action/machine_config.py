@@ -1,8 +1,9 @@
 from __future__ import annotations
 
 from ..module_utils.calls import Json
-from ..plugin_utils.controller import machine_configs
-from ..plugin_utils.controller.adapter import Action, TaskSession
+from ..plugin_utils.controller.adapter.action import Action
+from ..plugin_utils.controller.adapter.task_session import TaskSession
+from ..plugin_utils.controller.modules import machine_config
 from ..plugin_utils.inputs import readers
 
 
@@ -21,4 +22,4 @@ class ActionModule(Action):
             options.get("pull_secret"),
         )
         with session.store.locked():
-            return machine_configs.render(session, src, dest, templates, pull_secret, session.diff_mode)
+            return machine_config.render(session, src, dest, templates, pull_secret, session.diff_mode)

@@ -55,7 +55,8 @@ _value:
 from typing import Any
 
 from ..plugin_utils.cluster_api import manifests
-from ..plugin_utils.controller.adapter import filter_errors, never_templated, plain
+from ..plugin_utils.controller.adapter.filters import filter_errors
+from ..plugin_utils.controller.adapter.values import never_templated, plain
 from ..plugin_utils.inputs import readers
 
 

@@ -43,7 +43,8 @@ from functools import reduce
 from typing import Any
 
 from ..module_utils.errors import JoinError, within
-from ..plugin_utils.controller.adapter import filter_errors, never_templated, plain, warn
+from ..plugin_utils.controller.adapter.filters import filter_errors, warn
+from ..plugin_utils.controller.adapter.values import never_templated, plain
 from ..plugin_utils.ignition import config, merge
 
 

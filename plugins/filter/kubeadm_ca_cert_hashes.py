@@ -32,7 +32,8 @@ _value:
 from typing import Any
 
 from ..plugin_utils import pki
-from ..plugin_utils.controller.adapter import filter_errors, plain
+from ..plugin_utils.controller.adapter.filters import filter_errors
+from ..plugin_utils.controller.adapter.values import plain
 
 
 def kubeadm_ca_cert_hashes(pem: Any) -> list[str]:

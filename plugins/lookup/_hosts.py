@@ -31,9 +31,10 @@ from typing import Any
 
 from ansible.plugins.lookup import LookupBase
 
-from ..plugin_utils.controller.adapter import run_store
+from ..plugin_utils.controller.adapter.task_session import run_store
+from ..plugin_utils.controller.phases.handover import HOSTS
 
 
 class LookupModule(LookupBase):
     def run(self, terms: list[str], variables: Any = None, **kwargs: Any) -> list[str]:
-        return list(run_store().get(f"hosts:{terms[0]}", []))
+        return list(run_store().get(HOSTS.of(terms[0])) or ())

@@ -5,9 +5,20 @@ from __future__ import annotations
 from .calls import Calls
 from .cluster_changes import approve, finish, write
 from .cluster_reads import certificate_requests, inspect, observe, trusted_ca
-from .eviction import drain, remove_members
+from .eviction import drain, have_members_removed, remove_members
 
 CLUSTER_CALLS: Calls = {
     call.__name__: call
-    for call in (observe, trusted_ca, inspect, certificate_requests, write, approve, finish, drain, remove_members)
+    for call in (
+        observe,
+        trusted_ca,
+        inspect,
+        certificate_requests,
+        write,
+        approve,
+        finish,
+        drain,
+        remove_members,
+        have_members_removed,
+    )
 }

@@ -7,14 +7,14 @@ from collections.abc import Sequence
 from urllib.parse import quote
 
 from .api import Api
+from .api_paths import CERTIFICATE_REQUESTS, CLUSTER_INFO, NODES
 from .calls import Json
 from .cluster_access import reach
-from .cluster_reads import CERTIFICATE_REQUESTS, NODES, find_nodes
+from .cluster_reads import find_nodes
 from .nodes import CONTROL_PLANE_LABEL, FINISHED_ANNOTATION, HOST_LABEL, ready_condition
 
 _POLL = 0.25
 _SIGNATURE_WAIT = 10
-_CLUSTER_INFO = "/api/v1/namespaces/kube-public/configmaps/cluster-info"
 
 
 def write(way: Json, writes: list[Json], signed: list[str]) -> Json:
@@ -47,7 +47,7 @@ def _await_signatures(api: Api, token_ids: list[str]) -> None:
     # kubeadm would wait too, but in steps of five seconds.
     deadline = time.monotonic() + _SIGNATURE_WAIT
     while token_ids and time.monotonic() < deadline:
-        signatures = (api.get(_CLUSTER_INFO) or {}).get("data", {})
+        signatures = (api.get(CLUSTER_INFO) or {}).get("data", {})
         token_ids = [token_id for token_id in token_ids if f"jws-kubeconfig-{token_id}" not in signatures]
         if token_ids:
             time.sleep(_POLL / 5)

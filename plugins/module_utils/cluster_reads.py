@@ -11,13 +11,11 @@ from urllib.parse import quote
 
 from . import etcd, programs
 from .api import Api, connect
+from .api_paths import CERTIFICATE_REQUESTS, NODES, SYSTEM_SECRETS
 from .calls import Json
 from .cluster_access import NotAControlPlane, locate, reach
 from .nodes import CONTROL_PLANE_LABEL, HOST_LABEL, summarise
 
-NODES = "/api/v1/nodes"
-SYSTEM_SECRETS = "/api/v1/namespaces/kube-system/secrets"
-CERTIFICATE_REQUESTS = "/apis/certificates.k8s.io/v1/certificatesigningrequests"
 _NAMES_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 _TABLE = "application/json;as=Table;g=meta.k8s.io;v=v1"
 _MANY = 50

@@ -13,6 +13,7 @@ from . import direct
 from .calls import Json
 from .errors import refuse
 from .identity import read_text
+from .quorum import survives
 
 # A member listens on the loopback address of its own family alone, which `localhost` need not name.
 _LOOPBACKS = ("https://127.0.0.1:2379", "https://[::1]:2379")
@@ -80,16 +81,6 @@ def members(access: Json) -> list[Json]:
 
     with ThreadPoolExecutor() as pool:
         return list(pool.map(described, listed["members"]))
-
-
-def survives(current: list[Json], leaving: str) -> bool:
-    """Whether etcd has a quorum now, and still has one without that member."""
-
-    def has_quorum(voters: list[Json]) -> bool:
-        return 2 * sum(member["healthy"] for member in voters) > len(voters)
-
-    voters = [member for member in current if not member["learner"]]
-    return has_quorum(voters) and has_quorum([member for member in voters if member["id"] != leaving])
 
 
 def remove(access: Json, member_id: str) -> None:

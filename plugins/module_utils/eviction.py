@@ -7,9 +7,9 @@ import time
 
 from . import etcd
 from .api import Api, connect
+from .api_paths import NODES
 from .calls import Json
-from .cluster_access import locate
-from .cluster_reads import NODES
+from .cluster_access import locate, reach
 from .errors import refuse, scrub
 
 _CONFIRMATION_SECONDS = 60
@@ -41,17 +41,19 @@ def _cordon(api: Api, names: list[str], value: bool | None) -> None:
         api.send("PATCH", f"{NODES}/{name}", {"spec": {"unschedulable": value}}, tolerate=(404,))
 
 
-def remove_members(way: Json, access: Json, ids: list[str]) -> Json:
-    """Through etcd itself, or by asking the distribution through the member's Node."""
-    if "pair" in access:
-        for member_id in ids:
-            etcd.remove(access, member_id)
-        return {}
-    with connect(locate([way])[1]) as api:
-        for name in ids:
+def remove_members(access: Json, ids: list[str]) -> Json:
+    for member_id in ids:
+        etcd.remove(access, member_id)
+    return {}
+
+
+def have_members_removed(way: Json, names: list[str], request: str, confirmation: str) -> Json:
+    """Ask the distribution by one annotation on each member's Node, and wait for the other."""
+    with reach(way) as api:
+        for name in names:
             path, deadline = f"{NODES}/{name}", time.monotonic() + _CONFIRMATION_SECONDS
-            node = api.send("PATCH", path, {"metadata": {"annotations": {access["request"]: "true"}}}, tolerate=(404,))
-            while node and not node["metadata"]["annotations"].get(access["confirmation"]):
+            node = api.send("PATCH", path, {"metadata": {"annotations": {request: "true"}}}, tolerate=(404,))
+            while node and not node["metadata"]["annotations"].get(confirmation):
                 if time.monotonic() > deadline:
                     raise refuse(
                         f"the removal of {name} from etcd is not confirmed", "read the other servers' journals"

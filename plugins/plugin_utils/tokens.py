@@ -9,8 +9,8 @@ import string
 from dataclasses import asdict, dataclass, field
 from datetime import datetime, timezone
 
+from ..module_utils.api_paths import SYSTEM_SECRETS
 from ..module_utils.calls import Json
-from ..module_utils.cluster_reads import SYSTEM_SECRETS
 from ..module_utils.errors import refuse
 from ..module_utils.nodes import HOST_LABEL
 from .model import Write, host_id

@@ -9,13 +9,14 @@ from dataclasses import asdict
 from pathlib import Path
 
 from ...module_utils.errors import refuse
+from ..deliveries import DELIVERIES
 from ..pki import Authority
 from ..planning.plan import Founding, Ledger
 
 FORMAT = 1
 LEDGER = ".kubejoin.json"
 _SETTING = "kubejoin_output_dir"
-_HOST_FILES = frozenset(("user-data", "meta-data", "cidata.iso", "config.ign"))
+_HOST_FILES = frozenset(name for delivery in DELIVERIES.values() for name in delivery.file_names)
 _UNFINISHED = ".kubejoin-new-"
 
 

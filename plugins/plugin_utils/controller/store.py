@@ -8,8 +8,19 @@ import pickle
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Generic, TypeVar
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Key(Generic[T]):
+    name: str
+
+    def of(self, subject: str) -> Key[T]:
+        return Key(f"{self.name}:{subject}")
 
 
 class Store:
@@ -21,13 +32,13 @@ class Store:
     def clear(self) -> None:
         shutil.rmtree(self._folder, ignore_errors=True)
 
-    def put(self, key: str, value: object) -> None:
+    def put(self, key: Key[T], value: T) -> None:
         self._folder.mkdir(0o700, exist_ok=True)
         self._path(key).write_bytes(pickle.dumps(value))
 
-    def get(self, key: str, default: Any = None) -> Any:
+    def get(self, key: Key[T]) -> T | None:
         path = self._path(key)
-        return pickle.loads(path.read_bytes()) if path.exists() else default
+        return pickle.loads(path.read_bytes()) if path.exists() else None
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -36,5 +47,5 @@ class Store:
             fcntl.flock(lock, fcntl.LOCK_EX)
             yield
 
-    def _path(self, key: str) -> Path:
-        return self._folder / hashlib.sha256(key.encode(errors="replace")).hexdigest()
+    def _path(self, key: Key[T]) -> Path:
+        return self._folder / hashlib.sha256(key.name.encode(errors="replace")).hexdigest()

@@ -27,6 +27,7 @@ def refused(settings: Settings, names: Iterable[str], cause: str, fix: str) -> l
 
 class Delivery(ABC):
     name: str
+    file_names: tuple[str, ...] = ()  # all that it may write for a host
 
     @abstractmethod
     def refusals(self, settings: Settings) -> list[Problem]:

@@ -20,6 +20,7 @@ from . import native_cloud_config, nocloud, platforms, script
 from .base import Delivery, Parcel, refused
 from .script import Join
 
+_USER_DATA, _META_DATA, _SEED_DISK = "user-data", "meta-data", "cidata.iso"
 _WRITTEN = f"{STAGE}/files-written"
 _PLAIN_TEXT = re.compile(rb"[\t\n\x20-\x7e]*")
 _LONG_AGO = "1970-01-02"
@@ -27,6 +28,7 @@ _LONG_AGO = "1970-01-02"
 
 class CloudInit(Delivery):
     name = "cloud-init"
+    file_names = (_USER_DATA, _META_DATA, _SEED_DISK)
 
     def refusals(self, settings: Settings) -> list[Problem]:
         problems = refused(settings, ["ignition_config"], "is for Ignition", "use kubejoin_cloud_config")
@@ -46,9 +48,9 @@ class CloudInit(Delivery):
         parts = {str(entry.get("path")): len(str(entry.get("content"))) for entry in config["write_files"]}
         parts |= {key: len(str(value)) for key, value in config.items() if key != "write_files"}
         user_data, note = platforms.fit(settings.platform, _text(config), smaller, parts, "userdata")
-        files = {"user-data": user_data, "meta-data": documents.dump(_meta_data(join.spec)).encode()}
+        files = {_USER_DATA: user_data, _META_DATA: documents.dump(_meta_data(join.spec)).encode()}
         if settings.platform == "nocloud":
-            files["cidata.iso"] = nocloud.iso(files)
+            files[_SEED_DISK] = nocloud.iso(files)
         return Parcel(files=files, note=note)
 
 

@@ -17,7 +17,7 @@ from . import ignition_storage, platforms, script, systemd
 from .base import Delivery, Parcel, refused
 from .script import Join
 
-FILE_NAME = "config.ign"
+_FILE_NAME = "config.ign"
 _SETTING = "kubejoin_ignition_config"
 # Ignition writes before these are mounted, and the file would never be seen.
 _MOUNTED_LATER = ("/run/", "/var/run/", "/tmp/", "/dev/", "/proc/", "/sys/")
@@ -25,6 +25,7 @@ _MOUNTED_LATER = ("/run/", "/var/run/", "/tmp/", "/dev/", "/proc/", "/sys/")
 
 class Ignition(Delivery):
     name = "ignition"
+    file_names = (_FILE_NAME,)
 
     def refusals(self, settings: Settings) -> list[Problem]:
         problems = refused(settings, ["cloud_config"], "is for cloud-init", "use kubejoin_ignition_config")
@@ -207,4 +208,4 @@ def parcel(found: Json, settings: Settings) -> Parcel:
 
     parts = {file["path"]: len(json.dumps(file)) for file in found.get("storage", {}).get("files", ())}
     content, note = platforms.fit(settings.platform, _text(found), wrapped, parts, "ignition.config.data")
-    return Parcel(files={FILE_NAME: content}, note=note)
+    return Parcel(files={_FILE_NAME: content}, note=note)

@@ -78,6 +78,31 @@ class Admission:
     problem: Problem | None = None
 
 
+@dataclass(frozen=True)
+class DirectEtcd:
+    """Members are read and removed through etcd itself, with these files of a control plane."""
+
+    ca: str
+    pair: tuple[str, str]
+
+
+@dataclass(frozen=True)
+class ManagedEtcd:
+    """The distribution removes a member when an annotation on its Node asks for that."""
+
+    label: str  # of the Nodes that have a member
+    data: str  # how the path of a member's data ends
+    request: str
+    confirmation: str
+
+
+class OperatedEtcd:
+    """Only the cluster's own operators may change its members."""
+
+
+EtcdAccess = DirectEtcd | ManagedEtcd | OperatedEtcd
+
+
 class Distribution(ABC):
     """The methods with a body are for what only some distributions have."""
 
@@ -101,7 +126,7 @@ class Distribution(ABC):
     name_record = ""
     name_password = ""
     # How a control plane usually reaches its own etcd member.
-    own_etcd: Json | None = None
+    own_etcd: DirectEtcd | None = None
     # Whether `prepare` keeps the cluster's traffic away from a proxy.
     mends_proxy = False
     kubelet_takes_labels = True
@@ -127,10 +152,8 @@ class Distribution(ABC):
         """What the plan should say about this node's join."""
         return []
 
-    def etcd_access(self, cluster: Cluster) -> Json | None:
-        """How members are read and removed: with etcd's `ca` and a client `pair`, or by a `label` and annotations
-        on their Nodes, with the end of the path of a member's `data`. None where etcd is not on the control planes.
-        """
+    def etcd_access(self, cluster: Cluster) -> EtcdAccess | None:
+        """None where etcd is not on the control planes."""
         return None
 
     def reset_script(self, host: Host, cluster: Cluster) -> str:

@@ -9,7 +9,6 @@ from dataclasses import replace
 from ...module_utils.calls import Json
 from ...module_utils.errors import Problem, collecting, refuse
 from .. import tokens
-from ..distributions import DISTRIBUTIONS
 from ..distributions.base import Sharing, SharingInputs
 from ..inputs.provisioning import ReadFile
 from ..model import Credentials, Host, host_id
@@ -39,7 +38,7 @@ def _ttl(host: Host) -> int:
 class Issuer:
     def __init__(self, plan: Plan, situation: Situation, now: int, chance: random.Random) -> None:
         self._plan, self._situation, self._now, self._chance = plan, situation, now, chance
-        self._distribution = DISTRIBUTIONS[situation.cluster.distribution]
+        self._distribution = situation.distribution
         self._sharing = Sharing()
         self._founding = situation.ledger.founding
         self._founding_token_holders: list[Host] = []
@@ -143,8 +142,8 @@ class Issuer:
         if self._situation.cluster.live:
             secret = self._situation.inspection["objects"].get(tokens.path_of(token))
             return tokens.check_supplied(token, secret, self._now)
-        facts = self._situation.facts.get(host.name)
-        if isinstance(facts, dict) and facts.get("token_check", {}).get("status") == 401:
+        facts = self._situation.facts_of(host)
+        if facts and facts.get("token_check", {}).get("status") == 401:
             raise refuse(
                 "the cluster refuses this token: it has expired or is unknown", "supply a live one", "kubejoin_token"
             )

@@ -4,20 +4,20 @@ from __future__ import annotations
 
 from ...module_utils.calls import Json
 from ...module_utils.errors import Problem, refuse
-from ...module_utils.etcd import survives
-from ..distributions import DISTRIBUTIONS
+from ...module_utils.quorum import survives
+from ..distributions.base import ManagedEtcd, OperatedEtcd
 from .plan import Action, HostPlan, Situation
 
 
 def members(situation: Situation) -> list[Json] | None:
     """Empty where etcd is outside the cluster. None where it is inside, and this run cannot see it."""
-    access = DISTRIBUTIONS[situation.cluster.distribution].etcd_access(situation.cluster)
+    access = situation.distribution.etcd_access(situation.cluster)
     if access is None:
         return []
-    if "pair" in access:
+    if not isinstance(access, ManagedEtcd):
         return situation.inspection.get("etcd")
     # The distribution manages its members by their Nodes, so those are all that there is to go by.
-    holders = [node for node in situation.seen.nodes.values() if access["label"] in node.labels]
+    holders = [node for node in situation.seen.nodes.values() if access.label in node.labels]
     return [{"id": n.name, "name": n.name, "addresses": n.ips, "learner": False, "healthy": n.ready} for n in holders]
 
 
@@ -29,6 +29,10 @@ def member_of(name: str, ips: set[str], situation: Situation, is_control_plane: 
     """The member that goes with a Node's name or a host's addresses. It must be beyond doubt."""
     known = members(situation)
     if known is None and is_control_plane:
+        if isinstance(situation.distribution.etcd_access(situation.cluster), OperatedEtcd):
+            raise refuse(
+                "the cluster's own operators remove control planes, and their etcd members", "name only workers"
+            )
         raise refuse("etcd can only be reached on a control plane", "reach the cluster over SSH", "kubejoin_kubeconfig")
     # A member under the name of another Node is that Node's, whatever address it has.
     others = situation.seen.nodes.keys() - {name}
@@ -46,9 +50,9 @@ def member_of(name: str, ips: set[str], situation: Situation, is_control_plane: 
 
 def require_room_for_an_unseen_voter(leftovers: list[str], situation: Situation) -> None:
     """Where members are known only by their Nodes, a server can vote before it has one."""
-    access = DISTRIBUTIONS[situation.cluster.distribution].etcd_access(situation.cluster) or {}
+    access = situation.distribution.etcd_access(situation.cluster)
     known = members(situation) or []
-    has_data = "data" in access and any(path.endswith(access["data"]) for path in leftovers)
+    has_data = isinstance(access, ManagedEtcd) and any(path.endswith(access.data) for path in leftovers)
     if has_data and known and 2 * sum(member["healthy"] for member in known) <= len(known) + 1:
         raise refuse(
             "it has etcd data and no Node, so it may vote, and etcd would have no quorum without it",

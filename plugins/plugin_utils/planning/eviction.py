@@ -4,22 +4,20 @@ from __future__ import annotations
 
 from contextlib import suppress
 
+from ...module_utils.api_paths import NODES
 from ...module_utils.calls import Json
-from ...module_utils.cluster_reads import NODES
 from ...module_utils.errors import JoinError, Problem, collecting, refuse
-from ..distributions import DISTRIBUTIONS
 from ..model import Host, Node, host_id
 from . import etcd, membership, node_spec
 from .finding import likely_name
 from .plan import Action, Eviction, HostPlan, Plan, Situation
 
 
-def names_in_question(host: Host, facts: object) -> list[str]:
+def names_in_question(host: Host, facts: Json | None) -> list[str]:
     """What its Node may be called, the likeliest first."""
-    known = facts if isinstance(facts, dict) else None
     names = [likely_name(host)]
     with suppress(JoinError):
-        names.insert(0, node_spec.name_of(host, known))
+        names.insert(0, node_spec.name_of(host, facts))
     return list(filter(None, dict.fromkeys(names)))
 
 
@@ -27,7 +25,7 @@ def _node_of(host: Host, facts: Json | None, situation: Situation) -> tuple[Node
     """Its Node, and whether the host has proved to be that very machine."""
     nodes = situation.seen.nodes
     labelled = [node for node in nodes.values() if node.joined_as == host.id]
-    others = membership.ids_of_inventory(situation) - {host.id}
+    others = situation.selection.inventory_ids - {host.id}
     if facts and facts["identity"]["status"] == 200:
         own = Node(**facts["identity"]["node"])
         if not membership.is_elsewhere(own, facts):
@@ -43,7 +41,7 @@ def _node_of(host: Host, facts: Json | None, situation: Situation) -> tuple[Node
     return next(iter(labelled + named), None), False
 
 
-def _require_no_mix_up(host: Host, own: Node, labelled: list[Node], others: set[str]) -> None:
+def _require_no_mix_up(host: Host, own: Node, labelled: list[Node], others: frozenset[str]) -> None:
     """A dead host's address may have gone to another member, which would then prove itself in its place."""
     is_anothers = (own.joined_as or host_id(own.name)) in others or (own.is_control_plane and not host.is_control_plane)
     if (is_anothers or (labelled and own.joined_as != host.id)) and host.settings.node_name != own.name:
@@ -57,7 +55,7 @@ def _addresses(host: Host, node: Node | None, facts: Json | None, situation: Sit
     if node or facts:
         return {*(node.ips if node else ()), *(entry["address"] for entry in (facts or {}).get("addresses", ()))}
     stated = {*(host.settings.node_ip or ()), host.ssh_address}
-    others = membership.ids_of_inventory(situation)
+    others = situation.selection.inventory_ids
     for holder in situation.seen.nodes.values():
         if stated.intersection(holder.ips) and (holder.joined_as or host_id(holder.name)) not in others:
             raise refuse(
@@ -68,7 +66,7 @@ def _addresses(host: Host, node: Node | None, facts: Json | None, situation: Sit
 
 
 def _eviction(host: Host, node: Node | None, facts: Json | None, reset: bool, situation: Situation) -> Eviction:
-    distribution = DISTRIBUTIONS[situation.cluster.distribution]
+    distribution = situation.distribution
     name = (
         node.name
         if node
@@ -100,8 +98,7 @@ def _eviction(host: Host, node: Node | None, facts: Json | None, reset: bool, si
 
 
 def for_replacement(row: HostPlan, situation: Situation) -> None:
-    facts = situation.facts.get(row.host.name)
-    facts = facts if isinstance(facts, dict) else None
+    facts = situation.facts_of(row.host)
     problems: list[Problem] = []
     with collecting(problems):
         if not situation.cluster.live:
@@ -119,8 +116,7 @@ def for_replacement(row: HostPlan, situation: Situation) -> None:
 
 
 def _for_removal(row: HostPlan, situation: Situation) -> None:
-    host, found = row.host, situation.facts.get(row.host.name)
-    facts = found if isinstance(found, dict) else None
+    host, facts = row.host, situation.facts_of(row.host)
     if host.settings.pool:
         raise refuse("stands for many machines", "list the one that is to go under its Node's name", "kubejoin_pool")
     if facts and (other := membership.other_cluster(host, facts, situation)):

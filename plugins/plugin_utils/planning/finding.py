@@ -32,6 +32,10 @@ class Sighting:
     looked_for: set[str] = field(default_factory=set)
     grants: list[Grant] = field(default_factory=list)
 
+    @property
+    def distribution(self) -> Distribution:
+        return DISTRIBUTIONS[self.cluster.distribution]
+
 
 def declared(selection: Selection) -> Cluster | None:
     common = selection.common
@@ -95,7 +99,8 @@ def ways(kubeconfig: str | None) -> list[Json]:
 
 
 def way_of(distribution: Distribution) -> Json:
-    return {"kubeconfig": distribution.kubeconfig, "kubectl": distribution.kubectl, "etcd": distribution.own_etcd}
+    etcd = distribution.own_etcd and vars(distribution.own_etcd)
+    return {"kubeconfig": distribution.kubeconfig, "kubectl": distribution.kubectl, "etcd": etcd}
 
 
 def likely_name(host: Host) -> str:

@@ -10,7 +10,7 @@ from ...module_utils.errors import JoinError, Problem
 from .. import pki
 from ..distributions import DISTRIBUTIONS
 from ..inputs import formats
-from ..model import Host, Node, host_id
+from ..model import Host, Node
 from .finding import likely_name
 from .plan import Action, HostPlan, Situation
 
@@ -21,8 +21,8 @@ def classify(situation: Situation) -> list[HostPlan]:
     nodes = situation.seen.nodes.values()
     labelled = {node.joined_as: node for node in sorted(nodes, key=lambda node: node.ready)}
     waiting = {grant.host for grant in situation.seen.grants if grant.first_boot} | situation.ledger.waiting.keys()
-    other_ids = ids_of_inventory(situation)
-    joined, distribution = set(situation.ledger.joined), DISTRIBUTIONS[situation.cluster.distribution]
+    other_ids = situation.selection.inventory_ids
+    joined, distribution = set(situation.ledger.joined), situation.distribution
     rows = []
     for host in situation.selection.hosts:
         row = HostPlan(
@@ -50,10 +50,6 @@ def classify(situation: Situation) -> list[HostPlan]:
             row.name, row.action = node.name, Action.FINISH
         rows.append(row)
     return rows
-
-
-def ids_of_inventory(situation: Situation) -> set[str]:
-    return {host_id(name) for name in situation.selection.inventory_names}
 
 
 def has_our_claim(facts: Json, situation: Situation) -> bool:
@@ -162,11 +158,9 @@ def check_names(rows: list[HostPlan], situation: Situation) -> None:
 
 def _stale_name_record(row: HostPlan, situation: Situation) -> str:
     """A host that still has a password, or that may be booting just now, could be that installation."""
-    distribution, facts = DISTRIBUTIONS[situation.cluster.distribution], situation.facts.get(row.host.name)
+    distribution, facts = situation.distribution, situation.facts_of(row.host)
     may_own = (
-        distribution.name_password in facts.get("paths", ())
-        if isinstance(facts, dict)
-        else row.host.name in situation.ledger.waiting
+        distribution.name_password in facts.get("paths", ()) if facts else row.host.name in situation.ledger.waiting
     )
     found = next(map(situation.inspection["objects"].get, distribution.name_records(row.name)), None)
     return str(found["metadata"]["name"]) if found and row.joins and not (may_own or row.eviction) else ""
@@ -174,10 +168,10 @@ def _stale_name_record(row: HostPlan, situation: Situation) -> str:
 
 def _node_named(row: HostPlan, situation: Situation) -> Node | None:
     """The Node that has this host's name, unless the host has proved that it is its own."""
-    facts = situation.facts.get(row.host.name)
+    facts = situation.facts_of(row.host)
     if row.eviction and row.eviction.node == row.name:
         return None
-    if isinstance(facts, dict):
+    if facts:
         if facts["identity"]["name"] == row.name and not row.eviction:
             return None
         if found := facts.get("token_check", {}).get("node"):

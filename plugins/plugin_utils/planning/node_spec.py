@@ -52,9 +52,8 @@ def late_labels(host: Host, cluster: Cluster) -> dict[str, str]:
 
 def specify(row: HostPlan, situation: Situation, reserved: Json) -> None:
     """Give the row its spec, or every reason why it cannot have one."""
-    host, cluster, distribution = row.host, situation.cluster, DISTRIBUTIONS[situation.cluster.distribution]
-    found = situation.facts.get(host.name)
-    facts = found if isinstance(found, dict) else None
+    host, cluster, distribution = row.host, situation.cluster, situation.distribution
+    facts = situation.facts_of(host)
     problems = DELIVERIES[host.settings.via].refusals(host.settings) + _label_problems(row, situation)
     if not host.over_ssh and (
         "/" in host.name or host.name.startswith(".") or len(host.name.encode(errors="replace")) > 255

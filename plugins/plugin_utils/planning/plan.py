@@ -9,7 +9,7 @@ from enum import Enum
 from ...module_utils.calls import Json
 from ...module_utils.errors import JoinError, Problem
 from ..deliveries.base import Parcel
-from ..distributions.base import Applicant
+from ..distributions.base import Applicant, Distribution
 from ..inputs.network import Endpoint
 from ..model import Cluster, Host, NodeSpec, Write
 from ..tokens import Grant
@@ -57,6 +57,15 @@ class Situation:
     @property
     def cluster(self) -> Cluster:
         return self.seen.cluster
+
+    @property
+    def distribution(self) -> Distribution:
+        return self.seen.distribution
+
+    def facts_of(self, host: Host) -> Json | None:
+        """None where the host was not probed, or did not answer."""
+        found = self.facts.get(host.name)
+        return None if isinstance(found, JoinError) else found
 
     @property
     def endpoint(self) -> Endpoint | None:

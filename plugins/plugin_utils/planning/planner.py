@@ -10,7 +10,6 @@ from ...module_utils.calls import Json
 from ...module_utils.errors import JoinError, Problem, collecting
 from ..deliveries import DELIVERIES
 from ..deliveries.script import Join
-from ..distributions import DISTRIBUTIONS
 from ..distributions.base import Applicant
 from ..inputs.provisioning import ReadFile
 from ..model import Host
@@ -21,7 +20,7 @@ from .plan import Action, HostPlan, Plan, Situation
 
 def survey(situation: Situation) -> Situation:
     """Once the distribution is known, it has its say on each host's settings."""
-    selection, distribution = situation.selection, DISTRIBUTIONS[situation.cluster.distribution]
+    selection, distribution = situation.selection, situation.distribution
     hosts, notes, problems = [], {}, dict(selection.problems)
     for host in selection.hosts:
         try:
@@ -71,7 +70,7 @@ def plan(situation: Situation, read_file: ReadFile, now: int, chance: random.Ran
 
 def _pack(row: HostPlan, result: Plan, situation: Situation, issuer: Issuer, reserved: Json) -> None:
     cluster, host, spec = situation.cluster, row.host, row.spec
-    distribution = DISTRIBUTIONS[cluster.distribution]
+    distribution = situation.distribution
     problems: list[Problem] = []
     writes_before = len(result.writes)
     with collecting(problems):
@@ -97,7 +96,7 @@ def _readiness_check(host: Host, situation: Situation) -> Json:
 
 def _arrange_finish(row: HostPlan, result: Plan, situation: Situation, issuer: Issuer) -> None:
     host, current = row.host, row.grant and row.grant.path
-    distribution = DISTRIBUTIONS[situation.cluster.distribution]
+    distribution = situation.distribution
     earlier = [grant.path for grant in issuer.grants[host.name] if grant.path != current]
     if row.action in (Action.MEMBER, Action.RENDER):
         result.stale += earlier

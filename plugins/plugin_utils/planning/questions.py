@@ -9,29 +9,27 @@ from ...module_utils.errors import JoinError
 from ...module_utils.layout import CLAIM
 from .. import tokens
 from ..distributions import DISTRIBUTIONS
+from ..distributions.base import DirectEtcd
 from ..inputs.network import Endpoint
 from ..model import Host
 from . import eviction, membership, node_spec, registration
 from .plan import Situation
 
 
-def _name(host: Host, facts: object) -> str:
+def _name(host: Host, facts: Json | None) -> str:
     with suppress(JoinError):
-        return node_spec.name_of(host, facts if isinstance(facts, dict) else None)
+        return node_spec.name_of(host, facts)
     return ""
 
 
 def _bootstrap_token(host: Host, situation: Situation) -> str:
     with suppress(JoinError):
-        return (
-            host.settings.token
-            and DISTRIBUTIONS[situation.cluster.distribution].bootstrap_token_in(host.settings.token)
-        ) or ""
+        return (host.settings.token and situation.distribution.bootstrap_token_in(host.settings.token)) or ""
     return ""
 
 
 def probe_request(host: Host, situation: Situation) -> Json:
-    cluster, distribution = situation.cluster, DISTRIBUTIONS[situation.cluster.distribution]
+    cluster, distribution = situation.cluster, situation.distribution
     layout, servers = (
         distribution.layout(host, cluster),
         registration.servers(host, cluster, situation.selection.common),
@@ -54,15 +52,15 @@ def probe_request(host: Host, situation: Situation) -> Json:
 
 def inspect_request(situation: Situation) -> Json | None:
     """What the plan still needs from the cluster, now that it is known who joins. None if nothing."""
-    cluster, seen, distribution = situation.cluster, situation.seen, DISTRIBUTIONS[situation.cluster.distribution]
+    cluster, seen, distribution = situation.cluster, situation.seen, situation.distribution
     if cluster.founder or not cluster.live:
         return None
     common = situation.selection.common
     leaving = [host for host in situation.selection.hosts if host.name in common.leaving]
     joining = [] if common.remove else [row.host for row in membership.classify(situation) if row.joins]
-    names = {_name(host, situation.facts.get(host.name)) for host in joining} - {""}
-    names |= {name for host in leaving for name in eviction.names_in_question(host, situation.facts.get(host.name))}
-    proofs = [facts["identity"] for host in leaving if isinstance(facts := situation.facts.get(host.name), dict)]
+    names = {_name(host, situation.facts_of(host)) for host in joining} - {""}
+    names |= {name for host in leaving for name in eviction.names_in_question(host, situation.facts_of(host))}
+    proofs = [facts["identity"] for host in leaving if (facts := situation.facts_of(host))]
     names |= {identity["name"] for identity in proofs} - {""}
     control_planes = [host for host in joining if host.is_control_plane]
     needs = distribution.sharing_needs(cluster, situation.selection.common, control_planes)
@@ -76,8 +74,8 @@ def inspect_request(situation: Situation) -> Json | None:
         # With a kubeconfig we are on the controller, whose files are not the cluster's.
         "files": [] if situation.selection.common.kubeconfig else list(needs.files),
         "tokens": any(host.name in waiting for host in joining),
-        "etcd_access": access
-        if access and "pair" in access and not common.kubeconfig and (leaving or control_planes)
+        "etcd_access": vars(access)
+        if isinstance(access, DirectEtcd) and not common.kubeconfig and (leaving or control_planes)
         else None,
         "resolve": situation.endpoint.host if common.remove and situation.endpoint else "",
     }

@@ -10,7 +10,7 @@ from ...module_utils.errors import JoinError, Problem, raise_all, refuse
 from ..inputs.provisioning import ReadFile
 from ..inputs.settings import SettingsReader, conflicts
 from ..inputs.variables import PREFIX, VARIABLES, Settings
-from ..model import Host, Role
+from ..model import Host, Role, host_id
 
 CLUSTER_WIDE = frozenset(name for name, variable in VARIABLES.items() if variable.cluster_wide)
 _GROUP_NAMES = ("control_plane_group", "worker_group")
@@ -31,7 +31,7 @@ class Selection:
     control_planes: list[Host]  # all of the inventory's, whatever --limit says
     common: Settings  # the cluster-wide variables alone
     problems: dict[str, list[Problem]] = field(default_factory=dict)
-    inventory_names: frozenset[str] = frozenset()
+    inventory_ids: frozenset[str] = frozenset()  # of every host in either group
 
     @property
     def all_problems(self) -> list[Problem]:
@@ -84,7 +84,7 @@ def select(
         [hosts[name] for name in control_plane_names],
         common,
         problems,
-        frozenset(in_control_plane | workers),
+        frozenset(map(host_id, in_control_plane | workers)),
     )
 
 

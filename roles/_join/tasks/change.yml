@@ -6,9 +6,9 @@
       kubejoin.nodes._phase:
         name: fence
 
-    - name: Credentials | Issue tokens and write user-data
+    - name: Issue | Make tokens and write user-data
       kubejoin.nodes._phase:
-        name: prepare
+        name: issue
       delegate_to: "{{ query('kubejoin.nodes._hosts', 'source') | first | default('localhost') }}"
       run_once: true
 

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from ....module_utils.calls import Json
 from ...model import Cluster
-from ..base import Distribution
+from ..base import DirectEtcd, Distribution
 from . import base_config, bootstrap, checks, diagnosis, founding, observed, sharing
 
 
@@ -35,5 +34,5 @@ class Kubeadm(Distribution):
     admin_pair = staticmethod(founding.admin_pair)
     bootstrap = staticmethod(bootstrap.bootstrap)
 
-    def etcd_access(self, cluster: Cluster) -> Json | None:
+    def etcd_access(self, cluster: Cluster) -> DirectEtcd | None:
         return None if observed.external_etcd(cluster) else checks.etcd_access(observed.certificates_dir(cluster))

@@ -10,6 +10,7 @@ from ... import shell
 from ...inputs import formats
 from ...inputs.formats import Version
 from ...model import Cluster, Host, NodeSpec
+from ..base import DirectEtcd
 from . import certificates
 from .base_config import base_of
 from .observed import certificates_dir, etcd_data_dir, external_etcd
@@ -120,11 +121,9 @@ def kubeadm_version(spec: NodeSpec, cluster: Cluster) -> Version:
     return installed(spec, "kubeadm") or spec.settings.kubeadm_version or cluster.version
 
 
-def etcd_access(folder: str) -> Json:
-    return {
-        "ca": f"{folder}/etcd/ca.crt",
-        "pair": [f"{folder}/etcd/healthcheck-client.{end}" for end in ("crt", "key")],
-    }
+def etcd_access(folder: str) -> DirectEtcd:
+    client = f"{folder}/etcd/healthcheck-client"
+    return DirectEtcd(f"{folder}/etcd/ca.crt", (f"{client}.crt", f"{client}.key"))
 
 
 def reset_script(host: Host, cluster: Cluster) -> str:

@@ -36,9 +36,9 @@ def problems(spec: NodeSpec, cluster: Cluster) -> list[Problem]:
         # The user's own commands may mend any of these, and kubeadm looks again after them.
         lacking = [] if settings.pre_commands else [lack for lack in needs.lacks(spec, cluster, facts) if lack.blocks]
         found += [
-            Problem(lack.seen, lack.remedy + ("" if "CRI-O" in lack.seen else ", or set kubejoin_prepare"))
+            Problem(lack.seen, lack.remedy + (", or set kubejoin_prepare" if lack.preparable else ""))
             for lack in lacking
-            if not settings.prepare or "CRI-O" in lack.seen
+            if not (settings.prepare and lack.preparable)
         ]
         found += _in_the_way(spec, cluster, facts)
     return found
@@ -54,7 +54,7 @@ def notes(spec: NodeSpec, cluster: Cluster) -> list[str]:
         lacking = _missing_files(spec, cluster, ()) if spec.host.is_control_plane else []
         return found + [f"its image must have {path}, which the API server reads" for path in lacking]
     if spec.settings.prepare:
-        found += [f"prepare: {lack.remedy}" for lack in needs.lacks(spec, cluster, facts)]
+        found += [f"prepare: {lack.remedy}" for lack in needs.lacks(spec, cluster, facts) if lack.preparable]
     if facts["folders"].get(etcd_data_dir(cluster)) == ["lost+found"]:
         found.append(f"{etcd_data_dir(cluster)} holds lost+found, which kubeadm is told to pass over")
     return found

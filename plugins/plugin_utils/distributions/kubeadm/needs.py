@@ -20,6 +20,8 @@ class Lack:
     remedy: str  # what `prepare` does about it
     blocks: bool = True  # whether a join fails without
     check: str = ""  # the preflight check by which a user may waive it
+    installs: str = ""  # the program that `prepare` brings for it
+    preparable: bool = True
 
 
 def kubelet_setting(spec: NodeSpec, cluster: Cluster, field: str, flag: str, default: str) -> str:
@@ -79,7 +81,7 @@ def _programs(spec: NodeSpec, cluster: Cluster, facts: Json) -> list[Lack]:
     missing, own = facts["missing_programs"], ("kubeadm", "kubelet", "kubectl")
     needed = checks.programs_for(checks.kubeadm_version(spec, cluster))
     found = [
-        Lack(f"{name} is not installed", f"install {name}", check=f"FileExisting-{name}")
+        Lack(f"{name} is not installed", f"install {name}", check=f"FileExisting-{name}", installs=name)
         for name in missing
         if name in needed and name not in own
     ]
@@ -94,6 +96,7 @@ def _programs(spec: NodeSpec, cluster: Cluster, facts: Json) -> list[Lack]:
                 f"not installed: {', '.join(absent)}",
                 f"install kubeadm, kubelet and kubectl {cluster.version}",
                 bool(absent),
+                installs="kubeadm",
             )
         )
     return found
@@ -102,7 +105,9 @@ def _programs(spec: NodeSpec, cluster: Cluster, facts: Json) -> list[Lack]:
 def _runtime(spec: NodeSpec, cluster: Cluster, facts: Json) -> list[Lack]:
     runtime, wanted, found = facts["runtime"], cgroup_driver(spec, cluster), []
     if not facts["runtimes"]:
-        found.append(Lack("no container runtime answers", "install, configure and start containerd"))
+        found.append(
+            Lack("no container runtime answers", "install, configure and start containerd", installs="containerd")
+        )
     if runtime.get("cri_disabled"):
         found.append(Lack("containerd has its CRI plugin disabled", "take cri out of containerd's disabled_plugins"))
     if runtime and runtime["cgroup_driver"] != wanted:
@@ -112,7 +117,8 @@ def _runtime(spec: NodeSpec, cluster: Cluster, facts: Json) -> list[Lack]:
             seen = f"{runtime['name']} uses the cgroup driver {runtime['cgroup_driver']}, and the kubelet {wanted}"
             # Of a declared cluster's kubelets we know only what the user has said.
             known = "kubelet" in cluster.details or kubelet_setting(spec, cluster, "cgroupDriver", "cgroup-driver", "")
-            found.append(Lack(seen, f"set {runtime['name']}'s cgroup driver to {wanted}", bool(known) and not follows))
+            remedy = f"set {runtime['name']}'s cgroup driver to {wanted}"
+            found.append(Lack(seen, remedy, bool(known) and not follows, preparable=runtime["name"] == "containerd"))
     expected = [line for line in (facts["versions"].get("images") or "").split() if "/pause:" in line]
     if expected and runtime.get("sandbox") and runtime["sandbox"] != expected[0]:
         found.append(Lack("", f"set containerd's sandbox image to {expected[0]}", blocks=False))

@@ -5,13 +5,13 @@ from __future__ import annotations
 import base64
 from contextlib import suppress
 
+from ....module_utils.api_paths import CLUSTER_INFO
 from ....module_utils.calls import Json
 from ....module_utils.errors import JoinError, refuse, within
 from ... import pki
 from ...inputs import documents, formats, network
 from ...model import Cluster, Node
 
-CLUSTER_INFO = "/api/v1/namespaces/kube-public/configmaps/cluster-info"
 KUBEADM_CONFIG = "/api/v1/namespaces/kube-system/configmaps/kubeadm-config"
 API_SERVERS = "/apis/discovery.k8s.io/v1/namespaces/default/endpointslices/kubernetes"
 KUBELET_CONFIG = "/api/v1/namespaces/kube-system/configmaps/kubelet-config"

@@ -97,21 +97,21 @@ def _uploads(spec: NodeSpec, cluster: Cluster) -> tuple[str, ...]:
     """Only what this host lacks, and the images, which cannot be told from here."""
     if not (spec.settings.airgap_dir and spec.facts):
         return ()
-    remedies = " ".join(lack.remedy for lack in needs.lacks(spec, cluster, spec.facts))
+    lacking = {lack.installs for lack in needs.lacks(spec, cluster, spec.facts)}
 
     def named(prefix: str, suffix: str = "") -> list[str]:
         return [name for name in spec.airgap if name.startswith(prefix) and name.endswith(suffix)]
 
     wanted = named("", ".tar")
-    if "install kubeadm" in remedies:
+    if "kubeadm" in lacking:
         wanted += [
             "kubeadm",
             "kubelet",
             "kubectl",
             *(named("cni-plugins")[-1:] or ["cni-plugins-linux-<arch>-<version>.tgz"]),
         ]
-    if "install crictl" in remedies:
+    if "crictl" in lacking:
         wanted.append("crictl")
-    if not spec.facts["runtimes"]:
+    if "containerd" in lacking:
         wanted += [*(named("containerd", ".tar.gz")[-1:] or ["containerd-<version>-linux-<arch>.tar.gz"]), "runc"]
     return artifacts.from_airgap(spec, [_SUMS, *wanted]) if wanted else ()

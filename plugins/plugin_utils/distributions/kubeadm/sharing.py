@@ -11,8 +11,8 @@ from dataclasses import replace
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
+from ....module_utils.api_paths import SYSTEM_SECRETS
 from ....module_utils.calls import Json
-from ....module_utils.cluster_reads import SYSTEM_SECRETS
 from ....module_utils.errors import refuse, within
 from ... import tokens
 from ...inputs.variables import Settings

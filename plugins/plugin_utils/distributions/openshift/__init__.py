@@ -7,9 +7,9 @@ import base64
 from ....module_utils.calls import Json
 from ....module_utils.errors import Problem, raise_all, within
 from ...inputs import formats, network
-from ...installer.config_server import pointer_parts
 from ...model import Bootstrap, Cluster, Credentials, Host, NodeSpec
-from ..base import Distribution
+from ...openshift_installer.config_server import pointer_parts
+from ..base import Distribution, OperatedEtcd
 from . import certificate_requests
 
 _SECRETS = "/api/v1/namespaces/openshift-machine-api/secrets"
@@ -86,9 +86,8 @@ class OpenShift(Distribution):
             )
         return found
 
-    def etcd_access(self, cluster: Cluster) -> Json | None:
-        # No pair that we could reach it with, so none of its control planes is ever taken out.
-        return {"pair": []}
+    def etcd_access(self, cluster: Cluster) -> OperatedEtcd:
+        return OperatedEtcd()
 
     def bootstrap(self, spec: NodeSpec, cluster: Cluster, credentials: Credentials) -> Bootstrap:
         return Bootstrap(pointer=dict(cluster.details))

@@ -5,12 +5,13 @@ from __future__ import annotations
 import secrets
 from collections.abc import Mapping, Sequence
 
+from ....module_utils.api_paths import SYSTEM_SECRETS
 from ....module_utils.calls import Json
 from ....module_utils.errors import Problem, refuse
 from ... import new_pki
 from ...inputs.variables import Settings
 from ...model import Bootstrap, Cluster, Credentials, Host, NodeSpec
-from ..base import Blueprint, Distribution, Sharing, SharingInputs, SharingNeeds
+from ..base import Blueprint, Distribution, ManagedEtcd, Sharing, SharingInputs, SharingNeeds
 from . import base_config, bootstrap, checks, join_tokens, observed
 from .flavours import Flavour
 
@@ -29,7 +30,7 @@ class Rancher(Distribution):
         self.traces = checks.traces(flavour.data_dir)
         self.token_group = f"system:bootstrappers:{flavour.name}:default-node-token"
         self.join_port = flavour.supervisor_port
-        self.name_record = f"/api/v1/namespaces/kube-system/secrets/{{name}}.node-password.{flavour.name}"
+        self.name_record = f"{SYSTEM_SECRETS}/{{name}}.node-password.{flavour.name}"
 
     def cluster(self, observation: Json) -> Cluster | None:
         return observed.cluster(self._flavour, observation)
@@ -50,14 +51,9 @@ class Rancher(Distribution):
         installs = spec.settings.prepare and spec.facts and not checks.has_exact_version(self._flavour, spec, cluster)
         return [f"prepare: install {self.name} {cluster.version}"] if installs else []
 
-    def etcd_access(self, cluster: Cluster) -> Json | None:
+    def etcd_access(self, cluster: Cluster) -> ManagedEtcd:
         prefix = f"etcd.{self.name}.cattle.io"
-        return {
-            "label": observed.ETCD_LABEL,
-            "data": "/server/db",
-            "request": f"{prefix}/remove",
-            "confirmation": f"{prefix}/removed-node-name",
-        }
+        return ManagedEtcd(observed.ETCD_LABEL, "/server/db", f"{prefix}/remove", f"{prefix}/removed-node-name")
 
     def reset_script(self, host: Host, cluster: Cluster) -> str:
         return checks.script_of(self._flavour, host, "rancher_reset", *self._flavour.units)

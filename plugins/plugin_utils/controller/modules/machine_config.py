@@ -7,14 +7,14 @@ import os
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
-from ...module_utils.calls import Json
-from ...module_utils.errors import JoinError, Problem, collecting, raise_all, refuse, within
-from ..inputs import documents
-from ..machine_config import diff, manifests, rendering, templates
-from ..machine_config.manifests import part
-from ..machine_config.template_data import RenderConfig
-from .output_folder import differs, write_private
-from .session import Session
+from ....module_utils.calls import Json
+from ....module_utils.errors import JoinError, Problem, collecting, raise_all, refuse, within
+from ...inputs import documents
+from ...machine_config import diff, manifests, rendering, templates
+from ...machine_config.manifests import part
+from ...machine_config.template_data import RenderConfig
+from ..output_folder import differs, write_private
+from ..session import Session
 
 # The first line of every file that we write, by which a later run knows which stale ones are its own to remove.
 HEADER = "# Written by kubejoin.nodes.machine_config, format 1.\n"

@@ -5,18 +5,17 @@ from __future__ import annotations
 import random
 import time
 
-from ...module_utils.calls import Json
-from ...module_utils.errors import refuse
-from .. import tokens
-from ..distributions import DISTRIBUTIONS
-from ..inputs.variables import Settings
-from ..model import Role
-from ..planning import finding, report, standalone
-from ..planning.finding import Sighting
-from ..planning.plan import Action
-from ..tokens import Grant
-from .output_folder import OutputFolder, differs
-from .session import Session, apply, call_cluster
+from ....module_utils.calls import Json
+from ....module_utils.errors import refuse
+from ... import tokens
+from ...inputs.variables import Settings
+from ...model import Role
+from ...planning import finding, report, standalone
+from ...planning.finding import Sighting
+from ...planning.plan import Action
+from ...tokens import Grant
+from ..output_folder import OutputFolder, differs
+from ..session import Session, apply, call_cluster
 
 
 def _look(session: Session, kubeconfig: str | None) -> Sighting:
@@ -60,7 +59,7 @@ def ensure_token(session: Session, name: str, ttl: int, kubeconfig: str | None) 
     if not session.check_mode:
         token = token or tokens.mint(random.SystemRandom())
         grant = Grant(token.partition(".")[0], name, now + ttl)
-        distribution = DISTRIBUTIONS[seen.cluster.distribution]
+        distribution = seen.distribution
         write = tokens.write(grant, token, distribution.token_group)
         signed = [grant.token_id] if distribution.needs_signature else []
         call_cluster(session, seen.source, "write", {"way": seen.way, "writes": [vars(write)], "signed": signed})

@@ -4,22 +4,36 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ...module_utils.calls import Json
-from ...module_utils.errors import JoinError, collecting
-from ..distributions import DISTRIBUTIONS
-from ..planning import etcd
-from ..planning.finding import Sighting
-from ..planning.plan import HostPlan
-from .handover import SKIPPED, Ending, job_of, work_of
-from .session import Session, call_cluster
-
-WIPED = "wiped"
+from ....module_utils.calls import Json
+from ....module_utils.errors import JoinError, collecting
+from ...distributions.base import ManagedEtcd
+from ...planning import etcd
+from ...planning.finding import Sighting
+from ...planning.plan import HostPlan
+from ..session import Session, call_cluster
+from .handover import (
+    ENDING,
+    HALT,
+    RESULT,
+    SKIPPED,
+    WIPED,
+    Ending,
+    halting_on_failure,
+    host_failed,
+    is_halted,
+    job_of,
+    work_of,
+)
 
 
 def remove_members(session: Session, rows: list[HostPlan], seen: Sighting) -> None:
     if ids := [member["id"] for member in etcd.in_leaving_order(rows)]:
-        access = DISTRIBUTIONS[seen.cluster.distribution].etcd_access(seen.cluster)
-        call_cluster(session, seen.source, "remove_members", {"way": seen.way, "access": access, "ids": ids})
+        access = seen.distribution.etcd_access(seen.cluster)
+        if isinstance(access, ManagedEtcd):
+            request = {"way": seen.way, "names": ids, "request": access.request, "confirmation": access.confirmation}
+            call_cluster(session, seen.source, "have_members_removed", request)
+        else:
+            call_cluster(session, seen.source, "remove_members", {"access": vars(access), "ids": ids})
 
 
 def delete_objects(session: Session, rows: list[HostPlan], seen: Sighting, also: list[str]) -> bool:
@@ -40,12 +54,12 @@ def fence(session: Session) -> Json:
     try:
         session.run_module("_apply", "fence", {"script": row.eviction.fence, "seconds": row.host.settings.join_timeout})
     except JoinError as error:
-        session.store.put("halt", error.about(session.host))
+        session.store.put(HALT, error.about(session.host))
     return {"changed": True}
 
 
 def evict(session: Session) -> Json:
-    if not (work := work_of(session)) or session.store.get("halt"):
+    if not (work := work_of(session)) or is_halted(session):
         return SKIPPED
     plan, seen, _ = work
     nodes = [
@@ -53,41 +67,34 @@ def evict(session: Session) -> Json:
         for row in plan.hosts
         if row.eviction and row.eviction.node
     ]
-    # Set beforehand, so that even a crash here keeps every host from being wiped.
-    session.store.put("halt", JoinError())
-    try:
+    with halting_on_failure(session):
         if nodes:
             call_cluster(session, seen.source, "drain", {"way": seen.way, "nodes": nodes})
         remove_members(session, plan.hosts, seen)
-    except JoinError as error:
-        session.store.put("halt", error)
-    else:
-        session.store.put("halt", None)
     return {"changed": bool(nodes or etcd.in_leaving_order(plan.hosts))}
 
 
 def reset(session: Session) -> Json:
     row = job_of(session)
-    if row is None or session.store.get("halt"):
+    if row is None or is_halted(session):
         return SKIPPED
     try:
         reset_host(session, row)
     except JoinError as error:
-        session.store.put(f"result:{session.host}", error.about(session.host))
-        return {"failed": True, "changed": True, "msg": str(error.about(session.host))}
-    session.store.put(f"result:{session.host}", WIPED)
+        return host_failed(session, error)
+    session.store.put(RESULT.of(session.host), WIPED)
     return {"changed": True}
 
 
 def forget(session: Session) -> Json:
     """A host that was to be reset and is not keeps its Node, so that the next run finds it again."""
-    if not (work := work_of(session)) or session.store.get("halt"):
+    if not (work := work_of(session)) or is_halted(session):
         return SKIPPED
     plan, seen, folder = work
     gone = [
         r
         for r in plan.hosts
-        if r.eviction and (not r.eviction.reset or session.store.get(f"result:{r.host.name}") == WIPED)
+        if r.eviction and (not r.eviction.reset or session.store.get(RESULT.of(r.host.name)) == WIPED)
     ]
     ending, changed, names = Ending(), False, {row.host.name for row in gone}
     with collecting(ending.problems):
@@ -98,5 +105,5 @@ def forget(session: Session) -> Json:
             changed |= folder.write(
                 replace(plan.ledger, waiting=waiting, joined=sorted(set(plan.ledger.joined) - names)), {}
             )
-    session.store.put("ending", ending)
+    session.store.put(ENDING, ending)
     return {"changed": changed}

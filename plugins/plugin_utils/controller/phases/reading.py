@@ -4,39 +4,40 @@ from __future__ import annotations
 
 import random
 import time
-from dataclasses import dataclass, field
 
-from ...module_utils.calls import Json
-from ...module_utils.errors import JoinError, Problem, collecting, raise_all, refuse, within
-from ..model import Node, Role
-from ..planning import finding, founding, planner, questions, report, selection
-from ..planning.finding import Sighting
-from ..planning.plan import Action, Plan, Situation
-from ..planning.selection import Selection
-from .output_folder import OutputFolder, differs
-from .session import Session, call_cluster
-
-
-@dataclass
-class Search:
-    """The search for a control plane that answers."""
-
-    selection: Selection
-    kubeconfig: str | None
-    seen: Sighting | None = None
-    answers: dict[str, JoinError | None] = field(default_factory=dict)
-    problems: list[Problem] = field(default_factory=list)
+from ....module_utils.calls import Json
+from ....module_utils.errors import JoinError, Problem, collecting, raise_all, refuse, within
+from ...model import Node, Role
+from ...planning import finding, founding, planner, questions, report, selection
+from ...planning.finding import Sighting
+from ...planning.plan import Action, Plan, Situation
+from ..output_folder import OutputFolder, differs
+from ..session import Session, call_cluster
+from .handover import (
+    ENROLLED,
+    FACTS,
+    HOSTS,
+    INSPECTION,
+    JOB,
+    PROBE_REQUEST,
+    SEARCH,
+    SITUATION,
+    SKIPPED,
+    WORK,
+    Search,
+    Work,
+)
 
 
 def enrol(session: Session) -> Json:
     """In a user's play, only the hosts that reach this task take part: the role may have a `when`."""
-    session.store.put(f"enrolled:{session.host}", True)
+    session.store.put(ENROLLED.of(session.host), True)
     return {}
 
 
 def select(session: Session, role: Role | None, removing: bool) -> Json:
-    store, in_users_play = session.store, session.store.get(f"enrolled:{session.host}")
-    batch = [name for name in session.batch if not in_users_play or store.get(f"enrolled:{name}")]
+    store, in_users_play = session.store, session.store.get(ENROLLED.of(session.host))
+    batch = [name for name in session.batch if not in_users_play or store.get(ENROLLED.of(name))]
     store.clear()
     chosen = selection.select(session, batch, role, session.read_file, removing)
     if not chosen.hosts:
@@ -46,19 +47,21 @@ def select(session: Session, role: Role | None, removing: bool) -> Json:
         raise JoinError(*chosen.all_problems)
     kubeconfig = chosen.common.kubeconfig and session.find_file(chosen.common.kubeconfig)
     declared = None if removing else finding.declared(chosen)
-    store.put("search", Search(chosen, kubeconfig, Sighting(declared) if declared else None))
-    store.put("hosts:sources", [] if declared else ["localhost"] if kubeconfig else finding.sources(chosen))
+    store.put(SEARCH, Search(chosen, kubeconfig, Sighting(declared) if declared else None))
+    store.put(HOSTS.of("sources"), [] if declared else ["localhost"] if kubeconfig else finding.sources(chosen))
     # Tasks that run once need some host to run for.
-    store.put("hosts:probe", [host.name for host in chosen.hosts if host.over_ssh] or [chosen.hosts[0].name])
+    store.put(HOSTS.of("probe"), [host.name for host in chosen.hosts if host.over_ssh] or [chosen.hosts[0].name])
     return {}
 
 
 def observe(session: Session) -> Json:
     """Called for each source in turn. The first that answers is read; a later one is asked only if in doubt."""
-    search: Search = session.store.get("search")
+    search = session.store.get(SEARCH)
+    if search is None:
+        return SKIPPED
     source = finding.CONTROLLER if search.kubeconfig else session.delegate
     if search.seen and not finding.needs_second_opinion(source, search.selection, search.seen):
-        return {"skipped": True}
+        return SKIPPED
     request = finding.observe_request(search.selection.hosts, search.kubeconfig, search.selection.common.leaving)
     call, arguments = ("trusted_ca", {"ways": request["ways"]}) if search.seen else ("observe", request)
     try:
@@ -78,25 +81,26 @@ def observe(session: Session) -> Json:
             search.answers[source] = error
             # What our own unfinished founding has left need not be readable yet.
             search.problems += error.about(source).problems if search.selection.common.create != [source] else ()
-    session.store.put("search", search)
+    session.store.put(SEARCH, search)
     return {}
 
 
 def survey(session: Session) -> Json:
     store = session.store
-    search: Search | None = store.get("search")
+    search = store.get(SEARCH)
     if search is None:
-        return {"skipped": True}
+        return SKIPPED
     situation = planner.survey(_found_or_founded(search))
     with within("kubejoin_airgap_dir"):
         folders = {host.settings.airgap_dir for host in situation.selection.hosts}
         situation.folders = {name: session.list_folder(name) for name in folders if name}
     for host in situation.selection.hosts:
         if host.over_ssh and host.name not in situation.selection.problems:
-            store.put(f"probe:{host.name}", questions.probe_request(host, situation))
-    store.put("situation", situation)
+            store.put(PROBE_REQUEST.of(host.name), questions.probe_request(host, situation))
+    store.put(SITUATION, situation)
     store.put(
-        "hosts:source", [situation.seen.source] if situation.seen.source and not search.kubeconfig else ["localhost"]
+        HOSTS.of("source"),
+        [situation.seen.source] if situation.seen.source and not search.kubeconfig else ["localhost"],
     )
     return {}
 
@@ -114,25 +118,25 @@ def _found_or_founded(search: Search) -> Situation:
 
 
 def probe(session: Session) -> Json:
-    request = session.store.get(f"probe:{session.host}")
+    request = session.store.get(PROBE_REQUEST.of(session.host))
     if request is None:
-        return {"skipped": True}
+        return SKIPPED
     try:
         facts: Json | JoinError = session.run_module("_probe", "probe", request)
     except JoinError as error:
         facts = error
-    session.store.put(f"facts:{session.host}", facts)
+    session.store.put(FACTS.of(session.host), facts)
     return {}
 
 
 def _situation(session: Session) -> Situation | None:
-    situation: Situation | None = session.store.get("situation")
+    situation = session.store.get(SITUATION)
     if situation is None:
         return None
     hosts, problems = situation.selection.hosts, situation.selection.problems
     lost = JoinError(Problem("the probe did not run on this host", "mend the error above, and run again"))
     probed = [host.name for host in hosts if host.over_ssh and host.name not in problems]
-    situation.facts = {name: session.store.get(f"facts:{name}", lost) for name in probed}
+    situation.facts = {name: session.store.get(FACTS.of(name)) or lost for name in probed}
     situation.forks = session.forks
     return situation
 
@@ -143,19 +147,19 @@ def inspect(session: Session) -> Json:
     situation = _situation(session)
     request = situation and questions.inspect_request(situation)
     if not situation or not request:
-        return {"skipped": True}
+        return SKIPPED
     try:
-        session.store.put("inspection", call_cluster(session, situation.seen.source, "inspect", request))
+        session.store.put(INSPECTION, call_cluster(session, situation.seen.source, "inspect", request))
     except JoinError as error:
-        session.store.put("inspection", error.about(situation.seen.source))
+        session.store.put(INSPECTION, error.about(situation.seen.source))
     return {}
 
 
 def plan(session: Session) -> Json:
     situation = _situation(session)
     if situation is None:
-        return {"skipped": True}
-    inspection = session.store.get("inspection")
+        return SKIPPED
+    inspection = session.store.get(INSPECTION)
     if isinstance(inspection, JoinError):
         raise inspection
     if inspection:
@@ -191,10 +195,10 @@ def _hand_over(session: Session, decided: Plan, situation: Situation, folder: Ou
         if row.host.over_ssh and (row.is_applied or row.problems or (row.eviction and row.eviction.reset)):
             # An unfinished control plane may hold etcd's one place for a learner, so it goes first.
             busy.insert(0 if row.action is Action.RESUME else len(busy), row.host.name)
-            store.put(f"job:{row.host.name}", row)
+            store.put(JOB.of(row.host.name), row)
         # What is kept for the whole run need not carry these.
         row.spec = None
         if row.host.over_ssh:
             row.parcel = None
-    store.put("work", (decided, situation.seen, folder))
-    store.put("hosts:work", busy or [session.host])
+    store.put(WORK, Work(decided, situation.seen, folder))
+    store.put(HOSTS.of("work"), busy or [session.host])

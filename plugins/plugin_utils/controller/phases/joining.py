@@ -1,32 +1,40 @@
-"""The phases that carry out the plan: prepare and join."""
+"""The phases that carry out the plan: issue and join."""
 
 from __future__ import annotations
 
 from pathlib import Path
 
-from ...module_utils.calls import Json
-from ...module_utils.errors import JoinError
-from ..distributions import DISTRIBUTIONS
-from ..model import Role
-from ..planning import founding
-from ..planning.plan import Plan
+from ....module_utils.calls import Json
+from ....module_utils.errors import JoinError, refuse
+from ...model import Role
+from ...planning import founding
+from ...planning.plan import Plan
+from ..output_folder import OutputFolder
+from ..session import Session, apply, call_cluster
 from . import removing
-from .handover import JOINED, SKIPPED, job_of, work_of
-from .output_folder import OutputFolder
-from .session import Session, apply, call_cluster
+from .handover import (
+    HALT,
+    JOB,
+    JOINED,
+    RESULT,
+    SKIPPED,
+    halting_on_failure,
+    host_failed,
+    is_halted,
+    job_of,
+    work_of,
+)
 
 
-def prepare(session: Session) -> Json:
+def issue(session: Session) -> Json:
     """Issue the credentials, then write the user-data that holds them."""
-    if not (work := work_of(session)) or session.store.get("halt"):
+    if not (work := work_of(session)) or is_halted(session):
         return SKIPPED
     plan, seen, folder = work
     changed = bool(plan.writes)
-    needs_signature = DISTRIBUTIONS[seen.cluster.distribution].needs_signature
+    needs_signature = seen.distribution.needs_signature
     kubeconfig = {folder.path / founding.KUBECONFIG: plan.kubeconfig} if plan.kubeconfig else {}
-    # Set beforehand, so that even a crash here keeps every host from being wiped or joined.
-    session.store.put("halt", JoinError())
-    try:
+    with halting_on_failure(session):
         if seen.cluster.founder and seen.cluster.live:
             _found(session, plan, seen.cluster.founder, folder, kubeconfig)
         removing.remove_members(session, plan.hosts, seen)
@@ -41,23 +49,21 @@ def prepare(session: Session) -> Json:
             rendered = {name for name, _ in packed}
             plan.ledger.joined = [name for name in plan.ledger.joined if name not in rendered]
             changed |= folder.write(plan.ledger, files | kubeconfig)
-    except JoinError as error:
-        # The phases after this one must still revoke what was issued, and say what happened.
-        session.store.put("halt", error)
-    else:
-        session.store.put("halt", None)
     return {"changed": changed}
 
 
 def _found(session: Session, plan: Plan, founder: str, folder: OutputFolder, kubeconfig: dict[Path, bytes]) -> None:
     """This task is delegated to the founder. The CA is kept first, so that a second run can finish with it."""
+    job = session.store.get(JOB.of(founder))
+    if not (job and job.parcel and job.parcel.request):
+        raise refuse("is not ready to found the cluster", "run again").about(founder)
     folder.write(plan.ledger, kubeconfig)
     try:
-        apply(session, session.store.get(f"job:{founder}").parcel.request)
+        apply(session, job.parcel.request)
     except JoinError as error:
-        session.store.put(f"result:{founder}", JoinError())
+        session.store.put(RESULT.of(founder), JoinError())
         raise error.about(founder) from None
-    session.store.put(f"result:{founder}", JOINED)
+    session.store.put(RESULT.of(founder), JOINED)
     # The cluster holds its CA keys now, and the controller has no further use for them.
     plan.ledger.founding = None
 
@@ -65,21 +71,20 @@ def _found(session: Session, plan: Plan, founder: str, folder: OutputFolder, kub
 def join(session: Session, role: Role | None) -> Json:
     store = session.store
     row = job_of(session)
-    if row is None or row.host.role is not role or row.host.founds or store.get("halt"):
+    if row is None or row.host.role is not role or row.host.founds or is_halted(session):
         return SKIPPED
     if not row.parcel or not row.parcel.request:
-        store.put(f"result:{session.host}", JoinError())
+        store.put(RESULT.of(session.host), JoinError())
         return {"failed": True, "msg": str(JoinError(*row.problems).about(session.host))}
     if row.host.is_control_plane:
         # Set beforehand, so that even a crash here keeps the next control plane from starting.
-        store.put("halt", JoinError())
+        store.put(HALT, JoinError())
     try:
         removing.reset_host(session, row)
         apply(session, row.parcel.request)
     except JoinError as error:
-        store.put(f"result:{session.host}", error.about(session.host))
-        return {"failed": True, "changed": True, "msg": str(error.about(session.host))}
-    store.put(f"result:{session.host}", JOINED)
+        return host_failed(session, error)
+    store.put(RESULT.of(session.host), JOINED)
     if row.host.is_control_plane:
-        store.put("halt", None)
+        store.put(HALT, None)
     return {"changed": True}

@@ -8,14 +8,14 @@ import subprocess
 import time
 from pathlib import Path
 
-from ...module_utils.calls import Json
-from ...module_utils.errors import refuse, within
-from ..inputs import documents, network
-from ..installer import config_server, load_balancers
-from ..installer.load_balancers import INFRASTRUCTURE, Bootstrap
-from ..machine_config.manifests import part
-from .output_folder import write_private
-from .session import Session
+from ....module_utils.calls import Json
+from ....module_utils.errors import refuse, within
+from ...inputs import documents, network
+from ...machine_config.manifests import part
+from ...openshift_installer import config_server, load_balancers
+from ...openshift_installer.load_balancers import INFRASTRUCTURE, Bootstrap
+from ..output_folder import write_private
+from ..session import Session
 
 _STATE = ".openshift_install_state.json"
 _RESOURCE = re.compile(r"(?:.*/)?projects/([^/]+)/(?:global|regions/([^/]+))/addresses/([a-z][-a-z0-9]*)")

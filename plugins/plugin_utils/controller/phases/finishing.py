@@ -5,34 +5,41 @@ from __future__ import annotations
 import time
 from dataclasses import replace
 
-from ...module_utils.calls import Json
-from ...module_utils.errors import Problem, collecting
-from ..distributions import DISTRIBUTIONS
-from ..model import host_id
-from ..planning.finding import Sighting
-from ..planning.plan import Action, HostPlan, Plan
-from ..tokens import Grant
-from .handover import JOINED, SKIPPED, Ending, work_of
-from .output_folder import OutputFolder
-from .session import Session, call_cluster
+from ....module_utils.calls import Json
+from ....module_utils.errors import Problem, collecting
+from ...model import host_id
+from ...planning.finding import Sighting
+from ...planning.plan import Action, HostPlan, Plan
+from ...tokens import Grant
+from ..output_folder import OutputFolder
+from ..session import Session, call_cluster
+from .handover import (
+    ENDING,
+    JOINED,
+    RESULT,
+    SKIPPED,
+    Ending,
+    is_halted,
+    work_of,
+)
 
 _PROGRESS_SECONDS = 15
 _ADMISSION_SECONDS = 2
 
 
 def finish(session: Session) -> Json:
-    if not (work := work_of(session)) or not work[1].cluster.live:
+    if not (work := work_of(session)) or not work.seen.cluster.live:
         return SKIPPED
     plan, seen, folder = work
     if seen.cluster.founder:
-        if session.store.get(f"result:{seen.cluster.founder}") != JOINED:
+        if session.store.get(RESULT.of(seen.cluster.founder)) != JOINED:
             return SKIPPED
         plan.ledger.founding = None
     revoke, pending = list(plan.stale), []
-    halted = session.store.get("halt")
+    halted = is_halted(session)
     for row in plan.hosts:
         applied = row.is_applied
-        if applied and session.store.get(f"result:{row.host.name}") != JOINED:
+        if applied and session.store.get(RESULT.of(row.host.name)) != JOINED:
             revoke += [row.grant.path] if row.grant else []
         elif row.finishing:
             row.finishing["awaited"] &= applied or not halted
@@ -55,7 +62,7 @@ def finish(session: Session) -> Json:
         done |= {name for name, state in ending.states.items() if state["used"]}
         spent = _withdraw_shared(session, plan, seen, done)
         changed |= _close_ledger(plan, folder, done, any(grant.nonce for grant in spent)) or bool(spent)
-    session.store.put("ending", ending)
+    session.store.put(ENDING, ending)
     return {"changed": changed}
 
 
@@ -101,9 +108,7 @@ def _admit(session: Session, seen: Sighting, rows: list[HostPlan], ending: Endin
         session, seen.source, "certificate_requests", {"way": seen.way, "names": [r.name for r in rows]}
     )
     applicants, registered = [row.applicant for row in rows if row.applicant], {node["name"] for node in found["nodes"]}
-    admissions = DISTRIBUTIONS[seen.cluster.distribution].admit(
-        applicants, found["requests"], registered, int(time.time())
-    )
+    admissions = seen.distribution.admit(applicants, found["requests"], registered, int(time.time()))
     for row, admission in zip(rows, admissions, strict=True):
         finishing = row.finishing or {}
         finishing["hold"] = admission.problem.cause if admission.problem else admission.waiting

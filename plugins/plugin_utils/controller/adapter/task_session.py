@@ -1,58 +1,29 @@
-"""The one place in the core that knows Ansible."""
+"""A `Session` on top of one Ansible task."""
 
 from __future__ import annotations
 
-import datetime
 import os
-from abc import abstractmethod
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from ansible import constants
-from ansible.errors import AnsibleConnectionFailure, AnsibleError, AnsibleFilterError
-from ansible.parsing.dataloader import DataLoader
+from ansible.errors import AnsibleConnectionFailure, AnsibleError
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
-from ansible.utils.unsafe_proxy import wrap_var
 
-from ...module_utils import calls
-from ...module_utils.calls import Json
-from ...module_utils.errors import JoinError, Problem, collecting, raise_all, refuse, scrub
-from ..inputs import documents, network, readers
-from ..inputs.variables import CONSENTS, PREFIX
-from .store import Store
+from ....module_utils import calls
+from ....module_utils.calls import Json
+from ....module_utils.errors import JoinError, Problem, collecting, raise_all, refuse, scrub
+from ...inputs import network
+from ...inputs.variables import CONSENTS, PREFIX
+from ..store import Store
+from .input_files import InputFiles
+from .values import plain
 
 _LOCKSTEP_STRATEGIES = ("linear", "debug", "mitogen_linear")
 _TEMPLATE_STARTS = ("{{", "{%", "{#")
-
-
-def plain(value: Any) -> Any:
-    """Exact built-in types, in place of Ansible's tagged, lazy and vaulted ones."""
-    budget = documents.MAX_VALUES
-
-    def convert(item: Any, depth: int) -> Any:
-        nonlocal budget
-        budget -= 1
-        if depth > documents.MAX_DEPTH:
-            raise documents.too_deep()
-        if budget < 0:
-            raise documents.too_many_values()
-        if item is None or isinstance(item, bool):
-            return item
-        if isinstance(item, int | float):
-            return int(item) if isinstance(item, int) else float(item)
-        if isinstance(item, datetime.date):
-            return item.isoformat()
-        if isinstance(item, Mapping):
-            return {convert(key, depth + 1): convert(item[key], depth + 1) for key in item}
-        if isinstance(item, list | tuple | Iterator):
-            return [convert(entry, depth + 1) for entry in item]
-        return documents.decode(item) if isinstance(item, bytes) else "".join([str(item), ""])
-
-    return convert(value, 0)
 
 
 def _has_template(value: Any) -> bool:
@@ -65,68 +36,6 @@ def _has_template(value: Any) -> bool:
 
 def run_store() -> Store:
     return Store(Path(constants.DEFAULT_LOCAL_TMP))
-
-
-class InputFiles:
-    """Relative paths resolve as they do for `copy`, then beside the inventory, then in the current directory."""
-
-    def __init__(self, loader: DataLoader, variables: Mapping[str, Any]) -> None:
-        self._loader = loader
-        searched = [*(variables.get("ansible_search_path") or ()), loader.get_basedir()]
-        sources = variables.get("ansible_inventory_sources") or ()
-        self._folders = [
-            *(os.path.join(folder, below) for folder in searched for below in ("files", "")),
-            *(source if os.path.isdir(source) else os.path.dirname(source) for source in sources),
-            os.getcwd(),
-        ]
-        self._contents: dict[str, bytes] = {}
-
-    def find(self, name: str, kind: str = "file") -> str:
-        for folder in self._folders:
-            path = os.path.join(folder, os.path.expanduser(name))
-            if os.path.isfile(path) if kind == "file" else os.path.isdir(path):
-                return "".join([os.path.abspath(path), ""])
-        raise refuse(f"there is no {kind} {name}", "give an absolute path, or one relative to the inventory")
-
-    def read(self, name: str) -> bytes:
-        if name not in self._contents:
-            path = self.find(name)
-            if os.path.getsize(path) > documents.MAX_BYTES:
-                raise documents.too_large()
-            try:
-                decrypted = self._loader.get_real_file(path)
-                self._contents[name] = Path(decrypted).read_bytes()
-                self._loader.cleanup_tmp_file(decrypted)
-            except (AnsibleError, OSError):
-                raise refuse(
-                    f"cannot read {name}", "check its permissions; a vaulted file needs its password"
-                ) from None
-        return self._contents[name]
-
-
-@contextmanager
-def filter_errors(name: str) -> Iterator[None]:
-    try:
-        yield
-    except JoinError as error:
-        failure = AnsibleFilterError(f"{name}: {error}".replace(PREFIX, ""))
-    else:
-        return
-    # Raised out here, so that Ansible has no chain of causes to print.
-    raise failure
-
-
-def warn(text: str) -> None:
-    Display().warning(text)
-
-
-def never_templated(value: Any) -> Any:
-    return wrap_var(value)
-
-
-def filter_files(context: Mapping[str, Any]) -> InputFiles:
-    names = ("ansible_search_path", "ansible_inventory_sources")
-    return InputFiles(DataLoader(), {name: plain(context.get(name)) for name in names})
 
 
 class TaskSession:
@@ -282,26 +191,3 @@ class _Groups(Mapping[str, Sequence[str]]):
 
     def __len__(self) -> int:
         return len(self._groups)
-
-
-class Action(ActionBase):
-    """An action that checks its options, runs `act`, and turns a JoinError into a failed result."""
-
-    _supports_check_mode = True
-    options: Callable[[Any, str], dict[str, Any]] = staticmethod(readers.record({}))
-
-    @abstractmethod
-    def act(self, session: TaskSession, options: Json) -> Json: ...
-
-    def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> Json:
-        result: Json = super().run(tmp, task_vars)
-        session = TaskSession(self, task_vars or {})
-        try:
-            result.update(self.act(session, self.options(plain(self._task.args), "")))
-        except JoinError as error:
-            result.update(failed=True, msg=str(error))
-        finally:
-            self._remove_tmp_path(self._connection._shell.tmpdir)
-        if session.discovered:
-            result["ansible_facts"] = session.discovered
-        return {"changed": False, **result}

@@ -2,23 +2,31 @@
 
 from __future__ import annotations
 
-from ...module_utils.calls import Json
-from ...module_utils.errors import JoinError
-from ..planning import founding, report
-from ..planning.plan import Action, HostPlan
-from .handover import JOINED, SKIPPED, Ending
-from .output_folder import OutputFolder
-from .session import Session
+from ....module_utils.calls import Json
+from ....module_utils.errors import JoinError
+from ...planning import founding, report
+from ...planning.plan import Action, HostPlan
+from ..output_folder import OutputFolder
+from ..session import Session
+from .handover import (
+    ENDING,
+    HALT,
+    JOINED,
+    RESULT,
+    SKIPPED,
+    WORK,
+    Ending,
+)
 
 
 def summarise(session: Session) -> Json:
     store = session.store
-    if not (work := store.get("work")):
+    if not (work := store.get(WORK)):
         return SKIPPED
     plan, _, folder = work
-    ending: Ending = store.get("ending", Ending())
-    halted: JoinError | None = store.get("halt")
-    results = {row.host.name: store.get(f"result:{row.host.name}") for row in plan.hosts if row.host.over_ssh}
+    ending = store.get(ENDING) or Ending()
+    halted = store.get(HALT)
+    results = {row.host.name: store.get(RESULT.of(row.host.name)) for row in plan.hosts if row.host.over_ssh}
     store.clear()
 
     failures = [problem for result in results.values() if isinstance(result, JoinError) for problem in result.problems]
