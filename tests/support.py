@@ -143,3 +143,8 @@ def inventory(
 ) -> Path:
     groups = {"kube_control_plane": {"hosts": control_planes}, "kube_node": {"hosts": workers}}
     return write_json(folder / "inventory.yml", {"all": {"vars": variables, "children": groups}})
+
+
+def blocks(page: str, language: str) -> list[str]:
+    """A page's examples in that language."""
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)

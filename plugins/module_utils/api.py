@@ -117,7 +117,9 @@ class Api:
 def connect(kubectl: list[str]) -> Iterator[Api]:
     with tempfile.TemporaryDirectory(prefix="kubejoin-") as name:
         folder = Path(name)
-        command = ["sh", "-c", _WHILE_WE_LIVE, "sh", *kubectl, "proxy", "--unix-socket", str(folder / "socket")]
+        # Behind a gateway such as Rancher's, the server's path is what chooses the cluster.
+        options = ["--append-server-path", "--unix-socket", str(folder / "socket")]
+        command = ["sh", "-c", _WHILE_WE_LIVE, "sh", *kubectl, "proxy", *options]
         with (
             (folder / "log").open("wb") as log,
             subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log) as proxy,

@@ -19,7 +19,7 @@ from pathlib import Path
 
 from . import direct, programs
 from .calls import Json
-from .errors import refuse, scrub
+from .errors import Problem, collecting, raise_all, refuse, scrub
 from .identity import last_join_step, prove, read_text
 from .layout import ARTIFACTS, BOOT_SCRIPT, BOOT_UNIT, CLAIM, HOME, LOCK, LOG, RECORD, SCRIPT, SENTINEL, STAGE
 
@@ -62,20 +62,31 @@ def apply(
 
 
 def _join(boot_files: list[Json], files: list[Json], uploads: list[str], seconds: int, lock: int) -> None:
-    shutil.rmtree(STAGE, ignore_errors=True)
+    _clear_stage()
     Path(LOG).unlink(missing_ok=True)
+    problems: list[Problem] = []
     try:
-        if boot_files:
-            _write_all(boot_files)
-            for command in (["bash", BOOT_SCRIPT], ["systemctl", "enable", BOOT_UNIT]):
-                _run(command, seconds, None, "boot_commands")
-        _write_all(files)
-        for upload in uploads:
-            os.makedirs(ARTIFACTS, exist_ok=True)
-            shutil.move(upload, ARTIFACTS)
-        _run(["bash", SCRIPT], seconds, lock)
+        with collecting(problems):
+            if boot_files:
+                _write_all(boot_files)
+                for command in (["bash", BOOT_SCRIPT], ["systemctl", "enable", BOOT_UNIT]):
+                    _run(command, seconds, None, "boot_commands")
+            _write_all(files)
+            for upload in uploads:
+                os.makedirs(ARTIFACTS, exist_ok=True)
+                shutil.move(upload, ARTIFACTS)
+            _run(["bash", SCRIPT], seconds, lock)
     finally:
-        shutil.rmtree(STAGE, ignore_errors=True)
+        with collecting(problems):
+            _clear_stage()
+    raise_all(problems)
+
+
+def _clear_stage() -> None:
+    # Past an error too, so that as little as possible stays.
+    shutil.rmtree(STAGE, ignore_errors=True)
+    if os.path.lexists(STAGE):
+        raise refuse(f"{STAGE} cannot be removed, and may hold secrets", "remove it by hand")
 
 
 def fence(script: str, seconds: int) -> Json:
@@ -94,7 +105,7 @@ def reset(script: str, seconds: int, last_step: int) -> Json:
         _run(["bash", "-ec", script], seconds, None, "reset")
         if os.path.exists(BOOT_SCRIPT):
             _run(["systemctl", "disable", BOOT_UNIT], seconds, None, "reset")
-        shutil.rmtree(STAGE, ignore_errors=True)
+        _clear_stage()
         for path in (RECORD, CLAIM, BOOT_SCRIPT, SENTINEL):
             Path(path).unlink(missing_ok=True)
     return {}

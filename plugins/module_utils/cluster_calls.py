@@ -5,7 +5,7 @@ from __future__ import annotations
 from .calls import Calls
 from .cluster_changes import approve, finish, write
 from .cluster_reads import certificate_requests, inspect, observe, trusted_ca
-from .eviction import drain, have_members_removed, remove_members
+from .eviction import delete, drain, have_members_removed, remove_members
 
 CLUSTER_CALLS: Calls = {
     call.__name__: call
@@ -18,6 +18,7 @@ CLUSTER_CALLS: Calls = {
         approve,
         finish,
         drain,
+        delete,
         remove_members,
         have_members_removed,
     )

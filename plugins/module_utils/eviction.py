@@ -11,28 +11,33 @@ from .api_paths import NODES
 from .calls import Json
 from .cluster_access import locate, reach
 from .errors import refuse, scrub
+from .nodes import ready_condition
 
 _CONFIRMATION_SECONDS = 60
+# A sick node may never confirm that a pod has gone. A silent one cannot use its grace period either.
+_BY_READINESS = {
+    "True": [],
+    "False": ["--skip-wait-for-delete-timeout=1"],
+    "Unknown": ["--skip-wait-for-delete-timeout=1", "--grace-period=1"],
+}
 
 
-def drain(way: Json, nodes: list[Json]) -> Json:
-    """All are cordoned first, so that no pod moves twice. If one cannot be drained, all are as they were."""
+def drain(way: Json, seconds: dict[str, int]) -> Json:
+    """Each Node within its `seconds`. All are cordoned first, so that no pod moves twice, and uncordoned on failure."""
     _, kubectl = locate([way])
     with connect(kubectl) as api:
-        open_before = [
-            n["name"] for n in nodes if not (api.get(f"{NODES}/{n['name']}") or {}).get("spec", {}).get("unschedulable")
-        ]
+        nodes = {name: node for name in seconds if (node := api.get(f"{NODES}/{name}"))}
+        open_before = [name for name, node in nodes.items() if not node["spec"].get("unschedulable")]
         _cordon(api, open_before, True)
-        for node in nodes:
-            # A dead node never confirms that a pod has gone.
-            dead = [] if node["ready"] else ["--skip-wait-for-delete-timeout=1"]
-            options = ["--ignore-daemonsets", "--delete-emptydir-data", f"--timeout={node['seconds']}s", *dead]
-            done = subprocess.run([*kubectl, "drain", *options, "--", node["name"]], capture_output=True, text=True)
+        for name, node in nodes.items():
+            options = ["--ignore-daemonsets", "--delete-emptydir-data", f"--timeout={seconds[name]}s"]
+            options += _BY_READINESS[ready_condition(node).get("status", "Unknown")]
+            done = subprocess.run([*kubectl, "drain", *options, "--", name], capture_output=True, text=True)
             if done.returncode:
                 _cordon(api, open_before, None)
                 said = list(dict.fromkeys(scrub(done.stderr).strip().splitlines()))[-6:]
                 fix = "make room in the disruption budget, or delete the pods that no controller owns"
-                raise refuse("\n  ".join([f"{node['name']} could not be drained", *said]), fix)
+                raise refuse("\n  ".join([f"{name} could not be drained", *said]), fix)
     return {}
 
 
@@ -61,3 +66,13 @@ def have_members_removed(way: Json, names: list[str], request: str, confirmation
                 time.sleep(0.5)
                 node = api.get(path)
     return {}
+
+
+def delete(way: Json, uids: dict[str, str]) -> Json:
+    """The objects at these paths, but none that another run has made since the plan saw them."""
+    deleted = []
+    with reach(way) as api:
+        for path, uid in uids.items():
+            if api.send("DELETE", path, {"preconditions": {"uid": uid}}, tolerate=(404,)):
+                deleted.append(path)
+    return {"deleted": deleted}

@@ -76,6 +76,7 @@ def kernel() -> Json:
             family for family, path in forwarding.items() if read_text(f"/proc/sys/net/{path}").strip() == "1"
         ],
         "modules": [name for name in ("overlay", "br_netfilter") if os.path.exists(f"/sys/module/{name}")],
+        "cgroup_v1": not os.path.exists("/sys/fs/cgroup/cgroup.controllers"),
         "selinux": read_text("/sys/fs/selinux/enforce") == "1",
     }
 

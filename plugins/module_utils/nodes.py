@@ -42,6 +42,7 @@ def summarise(node: Json) -> Json:
     metadata, status, condition = node["metadata"], node.get("status", {}), ready_condition(node)
     return {
         "name": metadata["name"],
+        "uid": metadata["uid"],
         "labels": metadata.get("labels") or {},
         "taints": node.get("spec", {}).get("taints") or [],
         "addresses": status.get("addresses") or [],

@@ -74,6 +74,7 @@ class Node:
     ready: bool
     not_ready_because: str
     finished: bool
+    uid: str = ""
     version: str = ""
     system_uuid: str = ""
     flags: dict[str, list[str]] = field(default_factory=dict)  # what its distribution was started with, if it says

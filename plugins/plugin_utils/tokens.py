@@ -107,7 +107,7 @@ def token_in(data: dict[str, str]) -> str:
     return f"{_decoded(data, 'token-id')}.{_decoded(data, 'token-secret')}"
 
 
-def check_supplied(token: str, secret: Json | None, now: int) -> int | None:
+def check_supplied(token: str, secret: Json | None, now: int, must_sign: bool) -> int | None:
     """When a token of the user's own expires; None for never."""
     fix = "supply a live token, or unset the variable to have one made"
     data = (secret or {}).get("data") or {}
@@ -115,7 +115,9 @@ def check_supplied(token: str, secret: Json | None, now: int) -> int | None:
         raise refuse("the cluster does not know this token; it may have expired", fix, "kubejoin_token")
     if _decoded(data, "usage-bootstrap-authentication") != "true":
         raise refuse("this token may not be used to authenticate", fix, "kubejoin_token")
-    if "expiration" not in data:
+    if must_sign and _decoded(data, "usage-bootstrap-signing") != "true":
+        raise refuse("this token may not be used for signing, which discovery needs", fix, "kubejoin_token")
+    if not _decoded(data, "expiration"):
         return None
     try:
         expires = int(datetime.fromisoformat(_decoded(data, "expiration").replace("Z", "+00:00")).timestamp())

@@ -73,6 +73,10 @@ def test_findings(lab, controller):
     )
     (controller.folder / "host_vars").mkdir()
     (controller.folder / "host_vars/name.yml").write_text("ip: 10.78.0.21")
+    second.sh("touch /usr/libexec/kubernetes")
+    controller.join("--limit", "cp2").failed_with("the controller manager needs /usr/libexec/kubernetes/")
+    assert cluster.voters() == {"cp1"}
+    second.sh("rm /usr/libexec/kubernetes")
     assert "holds lost+found" in controller.join().succeeded().output
     assert cluster.voters() == {"cp1", "cp2"} and second.path("/etc/kubernetes/ssl/ca.key").exists()
     assert cluster.nodes()["name"]["status"]["addresses"][0]["address"] == "10.78.0.21"
@@ -82,6 +86,30 @@ def test_findings(lab, controller):
     base = {"timeouts": {"kubeletHealthCheck": "5s"}}
     controller.inventory({"cp1": {}}, {"broken": {"kubelet_args": {"no-such-flag": 1}, "distribution_config": base}})
     controller.join().failed_with("unknown flag: --no-such-flag")
+
+
+def test_a_cluster_that_is_closed_to_anonymous_readers(lab, controller):
+    lab.destroy(*(name for name in lab.machines if name != "lb"))
+    first, _, _, _ = lab.boot(cp1=11, cp2=12, w1=21, w2=22)
+    health = [{"path": path} for path in ("/livez", "/readyz", "/healthz")]
+    header = {"apiVersion": "apiserver.config.k8s.io/v1beta1", "kind": "AuthenticationConfiguration"}
+    file = {
+        "path": "/etc/kubernetes/pki/auth.yaml",
+        "content": yaml.safe_dump({**header, "anonymous": {"enabled": True, "conditions": health}}),
+    }
+    first.write(*file.values())
+    cluster = Cluster.found(
+        lab, first, apiServer={"extraArgs": [{"name": "authentication-config", "value": file["path"]}]}
+    )
+    controller.inventory({"cp1": {}, "cp2": {"files": [file]}}, {"w1": {}}, join_timeout="2m")
+    assert "anonymous readers, so it joins by file" in controller.join().succeeded().output
+    assert cluster.ready() == {"cp1", "cp2", "w1"}
+
+    # As Kubespray's hardening leaves it.
+    cluster.kubectl("-n kube-public delete rolebinding kubeadm:bootstrap-signer-clusterinfo")
+    controller.inventory({"cp1": {}}, {"w2": {}}, join_timeout="2m")
+    assert "cluster-info is closed" in controller.join().succeeded().output
+    assert "w2" in cluster.ready() and not cluster.secrets()
 
 
 def test_ipv6_only(lab, controller):

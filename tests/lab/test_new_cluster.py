@@ -75,8 +75,22 @@ def test_pools_instance_data_and_a_unit_that_runs_until_it_succeeds(lab, example
     ignited = {
         "via": "ignition",
         "node_name_from": "metadata",
-        "files": [*files, {"path": "/run/seen", "src": "awkward"}, {"path": "/mnt/my-disk/a", "content": "on it"}],
-        "mounts": [["tmpfs", "/mnt/my-disk", "tmpfs", "size=1m"]],
+        "files": [
+            *files,
+            {"path": "/run/seen", "src": "awkward"},
+            {"path": "/mnt/my-disk/a", "content": "on it"},
+            {"path": "/etc/special", "content": "", "mode": "2755"},
+        ],
+        "users": [{"name": "ops", "groups": ["adm", "sudo", "team"], "primary_group": "users"}],
+        "mounts": [["tmpfs", point, "tmpfs", "size=1m"] for point in ("/mnt/my-disk", "/var/my-disk")],
+        # As on Fedora CoreOS.
+        "ignition_config": {
+            "ignition": {"version": "3.2.0"},
+            "storage": {
+                "directories": [{"path": "/var/mnt"}],
+                "links": [{"path": "/mnt", "target": "var/mnt", "overwrite": True}],
+            },
+        },
         "boot_commands": ["echo boot >>/root/runs"],
         "pre_commands": ["echo 'try 100% $HOME' >>/root/runs", "test $(wc -l </root/runs) -gt 2"],
     }
@@ -100,7 +114,9 @@ def test_pools_instance_data_and_a_unit_that_runs_until_it_succeeds(lab, example
         "9000",
     ]
     assert ign.sh("cmp /run/seen /etc/awkward; cat /mnt/my-disk/a") == "on it"
+    assert ign.sh("id -Gn ops; stat -c %a /etc/special").split() == ["users", "adm", "sudo", "team", "2755"]
     ign.reboot()
+    assert ign.succeeds("mountpoint /var/mnt/my-disk && mountpoint /var/my-disk")
     assert ign.sh("cat /root/runs") == "boot\ntry 100% $HOME\ntry 100% $HOME\nboot\n"
 
     controller.join().succeeded()

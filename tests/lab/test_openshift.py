@@ -123,6 +123,9 @@ def test_what_openshift_cannot_do_is_refused(cluster, controller):
         "token: kubejoin_token: OpenShift has no join secrets",
         "args: kubejoin_kubelet_args: the machine-config-operator decides",
     )
+    controller.play("kubejoin.nodes.remove_nodes", "-e", "kubejoin_remove=master").failed_with(
+        "operators remove control planes"
+    )
 
 
 def test_a_rendered_pool_applies_and_the_hosts_own_files_win(cluster, controller, tmp_path):

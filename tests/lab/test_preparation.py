@@ -82,6 +82,24 @@ def test_each_source_gives_a_node_that_outlasts_a_restart(lab, cluster, key, con
     until(lambda: cluster.ready() >= workers.keys(), "the nodes to come back")
 
 
+def test_hosts_that_have_the_repository_or_an_older_kubelet(lab, cluster, key, controller):
+    listed, [older] = bare(lab, "listed", 25), lab.boot("1.30.3", older=26)
+    listed.write("/etc/apt/keyrings/theirs.asc", key)
+    source = f"Types: deb\nURIs: {MIRROR}/v1.34/deb/\nSuites: /\nSigned-By: /etc/apt/keyrings/theirs.asc\n"
+    listed.write("/etc/apt/sources.list.d/theirs.sources", source)
+    # As a new machine's own update does.
+    holding = (
+        "import fcntl, time; fcntl.lockf(lock := open('/var/lib/apt/lists/lock', 'w'), fcntl.LOCK_EX); time.sleep(8)"
+    )
+    busy = {"mirror": MIRROR, "repository_key": key, "pre_commands": [f'systemd-run python3 -c "{holding}"; sleep 1']}
+    repository.write_airgap_folder(controller.folder / "files")
+    controller.inventory({"cp1": {}}, {"listed": busy, "older": {"airgap_dir": "files"}}, prepare=True)
+    controller.join().succeeded()
+    assert cluster.nodes()["older"]["status"]["nodeInfo"]["kubeletVersion"] == "v1.34.3"
+    assert listed.succeeds("apt-get check") and older.succeeds("systemctl is-active kubelet")
+    cluster.forget("listed", "older")
+
+
 def test_a_host_that_lacks_nothing_needs_no_network(lab, cluster, controller):
     [ready] = lab.boot(ready=24)
     before = ready.sh("systemctl show -p MainPID containerd; cat /etc/containerd/config.toml")

@@ -64,7 +64,9 @@ def test_what_founding_left(lab, cluster, flavour):
 
 
 def test_servers_and_agents_join_by_every_delivery(lab, cluster, flavour, controller):
-    lab.boot(s3=44, a2=45)
+    with_own_disk, _ = lab.boot(s3=44, a2=45)
+    data = f"/var/lib/rancher/{flavour}"
+    with_own_disk.sh(f"mount --mkdir -t tmpfs tmpfs {data}/server/db")
     servers = {"s1": {}, "s3": {}, "s4": {"via": "cloud-init"}, "s5": {"via": "ignition"}}
     agents = {"a2": {"token": PASSWORD}, "a3": {"via": "cloud-init"}, "a4": {"via": "ignition"}}
     controller.inventory(servers, agents, prepare=True, mirror=rancher.MIRROR)
@@ -86,12 +88,15 @@ def test_servers_and_agents_join_by_every_delivery(lab, cluster, flavour, contro
     assert controller.join(*lasting).succeeded().changed == 0
     assert config_of(booted[0], flavour)["cluster-cidr"] == [CIDR]
 
-    data = f"/var/lib/rancher/{flavour}"
-    lab.machines["s3"].write(f"{data}/server/db/snapshots/daily", "backup")
+    # With RKE2, the snapshots are on a share.
+    share, kept = (
+        ("mount -t tmpfs tmpfs .; cd $PWD", "server/db/snapshots") if flavour == "rke2" else (":", "snapshots-until-*")
+    )
+    with_own_disk.sh(f"mkdir {data}/server/db/snapshots; cd $_; {share}; printf backup >daily")
     removal = controller.play(support.ROOT / "remove-nodes.yml", "-e", "kubejoin_remove=s3,a2,a3").succeeded()
     assert "etcd member s3 goes" in removal.row("s3") and cluster.nodes().keys().isdisjoint({"s3", "a2", "a3"})
     assert f"a2.node-password.{flavour}" not in cluster.secrets()
-    assert lab.machines["s3"].sh(f"cat {data}/snapshots-until-*/daily") == "backup"
+    assert with_own_disk.sh(f"cat {data}/{kept}/daily; find {data}/server -type f ! -name daily") == "backup"
     assert re.search(r"Fence .*\n(skipping.*\n)*changed: \[s3\]", removal.output)
     fenced, unit = lab.machines["s4"], "rke2-server" if flavour == "rke2" else "k3s"
     fenced.sh(DISTRIBUTIONS[flavour].fence_script(Host("s4", Role.CONTROL_PLANE, Settings())))

@@ -94,6 +94,7 @@ def test_a_control_plane_killed_at_each_stage_and_then_removed(lab, cluster, con
     assert controller.join().succeeded().row("cp2").startswith("cp2 control plane resume")
     assert cluster.voters() == cluster.ready() == {"cp1", "cp2"} and not cluster.secrets()
     assert "control-plane" in str(cluster.nodes()["cp2"]["spec"]["taints"])
+    assert ("[etcd]" in machine.path("/var/lib/kubejoin/join.log").read_text()) == (stage != "promoted")
 
     remove(controller, "cp2").succeeded()
     assert "Reading configuration from" not in machine.path("/var/lib/kubejoin/join.log").read_text()
@@ -138,6 +139,12 @@ def test_removal_respects_disruption_budgets_and_works_on_dead_hosts(lab, cluste
 
     cluster.kubectl("delete pdb a")
     lab.destroy("w2")
+    template["spec"] |= {"nodeName": "w2", "terminationGracePeriodSeconds": 3600}
+    patient = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "metadata": {"name": "b"}, "spec": spec}
+    cluster.kubectl("create -f -", json.dumps(patient))
+    silent = {"status": {"conditions": [{"type": "Ready", "status": "Unknown"}]}}
+    cluster.kubectl(f"patch node w2 --subresource status -p '{json.dumps(silent)}'")
+    until(lambda: cluster.get("pods --field-selector spec.nodeName=w2"), "the pod on the dead node")
     play = {"hosts": "kube_node", "gather_facts": False, "roles": ["kubejoin.nodes.remove"]}
     site = support.write_json(controller.folder / "site.yml", [play])
     run = controller.play(site, "-e", "kubejoin_remove=w1,w2", "-vvvv", "--diff").succeeded()
@@ -145,7 +152,7 @@ def test_removal_respects_disruption_budgets_and_works_on_dead_hosts(lab, cluste
     secrets.assert_none_in(run.output, secrets.private_keys(cluster.admin))
     assert cluster.nodes().keys() == {"cp1", "cp2", "cp3"} and not lab.machines["w1"].succeeds(f"test -e {CERTIFICATE}")
     assert remove(controller, "w1").succeeded().changed == 0
-    cluster.kubectl("delete replicaset a")
+    cluster.kubectl("delete replicaset a b")
     lab.destroy("w1")
 
 

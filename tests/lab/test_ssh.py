@@ -3,11 +3,12 @@
 import base64
 import json
 import re
+import shutil
 
 import pytest
 import yaml
 
-from tests import support
+from tests import installed, support
 from tests.lab import secrets
 from tests.lab.harness.clusters import ENDPOINT, Cluster
 from tests.lab.harness.machines import until
@@ -26,6 +27,13 @@ def cluster(lab):
 
 def kubelet_server(machine):
     return yaml.safe_load(machine.path("/etc/kubernetes/kubelet.conf").read_text())["clusters"][0]["cluster"]["server"]
+
+
+def test_the_readme_shows_the_real_plan(lab, cluster, controller):
+    lab.boot(cp2=12, w1=21)
+    controller.inventory({"cp1": {}, "cp2": {}}, {"w1": {}})
+    (controller.folder / "readme").write_text(support.blocks("README.md", "ini")[0])
+    assert support.blocks("README.md", "text")[0] in controller.join("-i", "readme", "--check").succeeded().output
 
 
 def test_one_run_joins_control_planes_and_workers(lab, cluster, controller):
@@ -56,6 +64,8 @@ def test_one_run_joins_control_planes_and_workers(lab, cluster, controller):
     assert not cluster.secrets()
     secrets.assert_none_in(run.output, secrets.private_keys(cluster.admin))
     assert len(re.findall(r"^<10\.77\.0\.22> SSH: EXEC .*sudo ", run.output, re.MULTILINE)) == 2
+
+    assert cluster.kubectl("auth can-i create nodes --subresource proxy --as kube-apiserver-kubelet-client") == "yes\n"
 
     nodes = cluster.nodes()
     assert furnished["labels"].items() <= nodes["w1"]["metadata"]["labels"].items()
@@ -218,6 +228,21 @@ def test_the_worker_role_with_a_kubeconfig_and_file_discovery(lab, cluster, cont
     assert kubelet_server(by_role) == f"https://{ENDPOINT}" and not cluster.secrets()
     assert not passed_over.path("/var/lib/kubejoin").exists()
     cluster.forget("r1", "r2")
+
+
+@pytest.mark.parametrize("origin", [installed.tarball, installed.git_url])
+def test_the_installed_playbooks_and_roles(lab, cluster, controller, origin):
+    lab.boot(i1=31, i2=32)
+    variables = installed.install(controller.folder, origin(controller.folder))
+    controller.inventory(CONTROL_PLANES, {"i1": {}, "i2": {}})
+    controller.play("join-cluster.yml", "--limit", "i1", **variables).succeeded()
+    controller.play(
+        shutil.copy(support.ROOT / "docs/examples/roles.yml", controller.folder), "--limit", "i2", **variables
+    ).succeeded()
+    assert cluster.ready() >= {"i1", "i2"}
+    controller.play("kubejoin.nodes.remove_nodes", "-e", "kubejoin_remove=i1,i2", **variables).succeeded()
+    assert cluster.nodes().keys().isdisjoint({"i1", "i2"})
+    lab.destroy("i1", "i2")
 
 
 def test_the_single_steps(lab, cluster, controller):

@@ -5,6 +5,8 @@ from urllib.parse import quote
 
 import pytest
 from ansible_collections.kubejoin.nodes.plugins.filter.kubeadm_join_configuration import kubeadm_join_configuration
+from ansible_collections.kubejoin.nodes.plugins.plugin_utils.distributions.kubeadm import releases
+from ansible_collections.kubejoin.nodes.plugins.plugin_utils.inputs import formats
 
 from tests import samples, support
 from tests.lab.harness import image
@@ -53,6 +55,16 @@ def test_kubeadm_accepts_real_files_once_converted(lab, corpus, version, tmp_pat
         validate(version, kubeadm_join_configuration(text, version), tmp_path)
 
 
+@pytest.mark.parametrize("version", VERSIONS)
+def test_kubeadm_knows_the_phases_that_a_retry_skips(lab, version):
+    phases = ",".join([*releases.etcd_phases(formats.version(version, "")), "last"])
+    join = (
+        f"join 127.0.0.1:1 --token {support.TOKEN} --discovery-token-ca-cert-hash {samples.PIN} --cri-socket unix:///a"
+    )
+    with pytest.raises(RuntimeError, match="invalid phase name: last"):
+        image.run("unshare", "--net", image.programs(version) / "kubeadm", *join.split(), "--skip-phases", phases)
+
+
 @pytest.mark.parametrize("platform", [None, "aws"])
 @pytest.mark.parametrize("case", sorted(CASES.keys() - {"partly given", "disk layout"}))
 def test_ignition_finds_nothing_to_say(lab, case, platform):
@@ -92,7 +104,7 @@ def test_a_referenced_config_cannot_displace_the_join(lab, tmp_path):
     assert "join.sh" in (tmp_path / "root/etc/systemd/system/kubejoin.service").read_text()
 
 
-@pytest.mark.parametrize("path", ["/var/lib/my-data", "/.hidden/a.b", "/srv/100%"])
+@pytest.mark.parametrize("path", ["/var/lib/my-data", "/.hidden/a.b", "/var/100%"])
 def test_mount_units_are_named_as_systemd_names_them(machine, path):
     config = json.loads(user_data(via="ignition", mounts=[["LABEL=a", path]]))
     unit = config["systemd"]["units"][-1]

@@ -1,13 +1,18 @@
-"""The oldest supported Kubernetes, with etcd outside the cluster."""
+"""The oldest supported Kubernetes and Python, with etcd outside the cluster."""
 
 import shutil
 
 import pytest
 
+from tests import conda
+from tests.lab.harness import image
 from tests.lab.harness.clusters import Cluster
+from tests.lab.harness.machines import until
+from tests.lab.test_recovery import WORKER_STAGES, arm
 
 pytestmark = pytest.mark.slow
 OLDEST = "1.30.3"
+CRI_SOCKET = "kubeadm.alpha.kubernetes.io/cri-socket"
 PKI = "/etc/kubernetes/pki"
 # kubeadm 1.30 runs crictl, which neither Debian nor conda-forge has. The images that it would pull are there.
 CRICTL_STAND_IN = "#!/bin/sh\nexec ctr version >/dev/null\n"
@@ -37,11 +42,20 @@ def boot(lab, seed=None, **numbers):
 
 
 def test_control_planes_and_workers_join_and_leave(lab, controller):
-    first, second, server, _ = boot(lab, cp1=11, cp2=12, etcd=20, w1=21)
+    first, second, server, worker = boot(lab, cp1=11, cp2=12, etcd=20, w1=21)
     cluster = Cluster.found(lab, first, OLDEST, etcd=start_etcd(server, first))
     first_boot = {"via": "cloud-init"}
-    controller.inventory({"cp1": {}, "cp2": {}, "cp3": first_boot}, {"w1": {}, "w2": first_boot})
-    assert "2 joined" in controller.join().succeeded().output
+    python = image.cached("python-3.9", "", lambda to: conda.install(["python=3.9"], to))
+    for machine in (first, second, worker):
+        image.run("cp", "-a", python, machine.path("/opt/python"))
+    oldest = {"ansible_python_interpreter": "/opt/python/bin/python3.9"}
+    controller.inventory({"cp1": oldest, "cp2": oldest, "cp3": first_boot}, {"w1": oldest, "w2": first_boot})
+    arm(worker, **WORKER_STAGES["after-kubelet"])
+    controller.join().failed_with("1 joined", "1 failed")
+    until(lambda: "w1" in cluster.nodes(), "the kubelet to register")
+    cluster.kubectl(f"annotate node w1 {CRI_SOCKET}-")
+    assert controller.join().succeeded().row("w1").startswith("w1 worker resume")
+    assert cluster.nodes()["w1"]["metadata"]["annotations"][CRI_SOCKET].endswith("/containerd.sock")
     for machine in (*boot(lab, controller.output("cp3"), cp3=13), *boot(lab, controller.output("w2"), w2=22)):
         machine.assert_joined()
     controller.join("-e", "kubejoin_wait_for_first_boot=true").succeeded()

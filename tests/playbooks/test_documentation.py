@@ -74,20 +74,16 @@ def test_the_example_inventory_with_the_example_roles(tmp_path):
     assert tainted == {"cp2": False, "vm1": True, "vm2": True}
 
 
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (support.ROOT / page).read_text(), re.DOTALL)
-
-
 def test_the_inventories_and_variables_in_the_guides(tmp_path):
     """Those that are about SSH or a live cluster are run for first boot into a declared one; the lab has the rest."""
     declared = support.declared(via="cloud-init", certificate_key=support.CERTIFICATE_KEY)
     given = support.write_json(tmp_path / "declared.json", support.prefixed(declared))
-    [instance_data] = blocks("docs/first-boot.md", "yaml")
+    [instance_data] = support.blocks("docs/first-boot.md", "yaml")
     (tmp_path / "group_vars").mkdir()
     (tmp_path / "group_vars/kube_node.yml").write_text(instance_data)
     pages = ("README.md", "docs/joining.md", "docs/first-boot.md")
     for number, page in enumerate(pages):
-        (tmp_path / f"hosts{number}").write_text(blocks(page, "ini")[0])
+        (tmp_path / f"hosts{number}").write_text(support.blocks(page, "ini")[0])
     sources = [word for number in range(len(pages)) for word in ("-i", f"hosts{number}")]
     support.ansible(
         "ansible-playbook", *sources, support.ROOT / "join-cluster.yml", "-e", f"@{given}", folder=tmp_path

@@ -45,6 +45,15 @@ def test_only_the_founder_holds_ca_keys_and_its_bytes_never_change(folder):
     play(folder, "-e", "kubejoin_create=cp2").failed_with("founded before, or on another host")
 
 
+def test_a_founder_with_a_read_only_usr_moves_the_plugin_folder(folder):
+    play(folder, *CREATE, "-e", "kubejoin_via=ignition").succeeded()
+    founder, sibling = (
+        ignited_files((folder / f"kubejoin-out/{name}/config.ign").read_text()) for name in ("cp1", "cp2")
+    )
+    assert b"value: /opt/libexec/" in founder["/var/lib/kubejoin/stage/kubeadm-join.yaml"]
+    assert b"mkdir -p /opt/libexec/" in sibling["/var/lib/kubejoin/stage/join.sh"]
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

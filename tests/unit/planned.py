@@ -50,7 +50,14 @@ def join_configuration(text):
 def node(name, ip="10.0.0.1", labels=(), ready=True, finished=False):
     addresses = [{"type": "InternalIP", "address": ip}]
     state = {"ready": ready, "not_ready_because": "it is off", "finished": finished}
-    return {"name": name, "labels": dict(labels), "taints": [], "addresses": addresses, **state}
+    return {
+        "name": name,
+        "uid": f"uid of {name}",
+        "labels": dict(labels),
+        "taints": [],
+        "addresses": addresses,
+        **state,
+    }
 
 
 def facts(hostname, member=None, ip="10.0.0.50", **changes):
@@ -83,6 +90,7 @@ def facts(hostname, member=None, ip="10.0.0.50", **changes):
         "swap_at_boot": False,
         "forwarding": ["4", "6"],
         "modules": ["overlay", "br_netfilter"],
+        "cgroup_v1": False,
         "selinux": False,
         "firewall": "",
         "no_proxy": [],
@@ -109,8 +117,9 @@ class World:
         self.facts = {"cp1": facts("cp1", self.control_planes[0])}
         self.configuration = {"controlPlaneEndpoint": "api.example.com:8443", **configuration}
         self.etcd, self.consent, self.kubelet = [member("cp1", "10.0.0.1")], {}, {}
-        self.advertised = "api.example.com:8443"
+        self.advertised, self.open_to_all = "api.example.com:8443", {"kind": "RoleBinding"}
         self.files = {f"/etc/kubernetes/pki/{name}": content for name, content in support.pki_files().items()}
+        self.version = "v1.34.3"
         self.now, self.ledger, self.chance = NOW, None, random.Random(1)
 
     def variables(self, host, only=None):
@@ -125,12 +134,13 @@ class World:
         servers = [{"addresses": [entry["addresses"][0]["address"]]} for entry in self.control_planes]
         return {
             "way": {"kubeconfig": "admin.conf"},
-            "version": "v1.34.3",
+            "version": self.version,
             "objects": defaultdict(type(None))
             | {
                 observed.CLUSTER_INFO: {"data": {"kubeconfig": yaml.safe_dump(info)}},
                 observed.KUBEADM_CONFIG: {"data": {"ClusterConfiguration": yaml.safe_dump(self.configuration)}},
                 observed.KUBELET_CONFIG: {"data": {"kubelet": yaml.safe_dump({"kind": "K", **self.kubelet})}},
+                observed.ANONYMOUS_DISCOVERY: self.open_to_all,
                 observed.API_SERVERS: {"ports": [{"port": 6443}], "endpoints": servers},
             },
             "control_planes": self.control_planes,

@@ -141,3 +141,36 @@ def test_a_stale_etcd_member(stale, blocks):
 )
 def test_no_proxy(host, no_proxy, exempt):
     assert is_exempt(host, no_proxy) == exempt
+
+
+@pytest.mark.parametrize(
+    ("version", "settings", "blocks"),
+    [
+        ("v1.34.3", {}, False),
+        ("v1.35.0", {}, True),
+        ("v1.35.0", {"prepare": True}, True),
+        ("v1.35.0", {"kubelet_args": {"fail-cgroupv1": False}}, False),
+    ],
+)
+def test_cgroup_v1(version, settings, blocks):
+    world = World(workers={"h": settings})
+    world.version, world.facts["h"] = (
+        version,
+        facts("h", cgroup_v1=True, versions={"kubeadm": version, "kubelet": version}),
+    )
+    assert ("it uses cgroup v1" in blockers(world.plan())) == blocks
+
+
+@pytest.mark.parametrize(
+    ("change", "by_file"),
+    [
+        ({}, False),
+        ({"open_to_all": None}, True),
+        ({"advertised": "10.0.0.1:6443"}, True),
+        ({"configuration": {"apiServer": {"extraArgs": {"anonymous-auth": "false"}}}}, True),
+    ],
+)
+def test_discovery_is_by_file_where_cluster_info_would_not_do(change, by_file):
+    world = World(workers={"h": {}})
+    vars(world).update(change)
+    assert ("file" in sent_configuration(world.plan(), "h")["discovery"]) == by_file

@@ -109,7 +109,7 @@ def test_a_first_boot_host_gets_fresh_user_data():
     plan = world.plan()
     assert (
         rendered(plan, "vm") != before
-        and row(plan, "vm").eviction.paths == ["/api/v1/nodes/vm"]
+        and row(plan, "vm").eviction.uids == {"/api/v1/nodes/vm": "uid of vm"}
         and len(plan.stale) == 1
     )
 
@@ -144,7 +144,7 @@ def test_a_dead_host_is_also_known_by_its_address():
 def test_a_pools_machine_is_removed_under_its_nodes_name():
     world = World(workers={"group": {"pool": True}, "vm-1": {"via": "cloud-init"}})
     world.nodes, world.consent = [node("vm-1", "10.0.0.5", {"kubejoin.nodes/host": "group"})], {"remove": "vm-1"}
-    assert row(world.plan(), "vm-1").eviction.paths == ["/api/v1/nodes/vm-1"]
+    assert row(world.plan(), "vm-1").eviction.uids == {"/api/v1/nodes/vm-1": "uid of vm-1"}
 
 
 def test_no_host_is_wiped_during_or_after_a_join_that_the_plan_has_not_seen(tmp_path, monkeypatch):
@@ -161,3 +161,11 @@ def test_no_host_is_wiped_during_or_after_a_join_that_the_plan_has_not_seen(tmp_
     assert not (tmp_path / "wiped").exists()
     apply.reset(wipe, 5, identity.last_join_step())
     assert (tmp_path / "wiped").exists()
+
+
+def test_secrets_that_stay_on_a_host_are_reported(tmp_path, monkeypatch):
+    for name in ("HOME", "LOCK", "LOG", "RECORD", "STAGE", "SCRIPT"):
+        monkeypatch.setattr(apply, name, str(tmp_path / name))
+    (tmp_path / "SCRIPT").write_text(f"ln -s {tmp_path} {apply.STAGE}; exit 3")
+    with pytest.raises(JoinError, match=r"(?s)failed with status 3.*may hold secrets"):
+        apply.apply([], [], [], 5, None)

@@ -78,6 +78,8 @@ def test_the_spec_rises_only_with_what_is_used():
 
     assert version(passwd={"users": [{"name": "a"}]}) == {"version": "3.2.0"}
     assert version(kernelArguments={"shouldExist": ["a"]}) == {"version": "3.3.0"}
+    assert version(storage={"directories": [{"path": "/a", "mode": 0o1777}]}) == {"version": "3.5.0"}
+    assert '"3.2.0"' in user_data(**IGNITION, files=[{"path": "/a", "content": "", "mode": "2755"}])
 
 
 def native(**sections):

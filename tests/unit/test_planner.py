@@ -166,6 +166,18 @@ def test_a_supplied_token_is_checked_and_never_revoked():
     assert "has expired" in blockers(world.plan())
 
 
+def test_a_supplied_token_is_read_as_the_api_server_reads_it():
+    world = World(workers={"w": {"token": support.TOKEN}})
+    world.add_token(support.TOKEN, 0)
+    [data] = (secret["data"] for secret in world.objects.values())
+    data["expiration"] = ""
+    assert not blockers(world.plan())
+    del data["usage-bootstrap-signing"]
+    assert "may not be used for signing" in blockers(world.plan())
+    world.open_to_all = None
+    assert not blockers(world.plan())
+
+
 def test_tokens_outlive_the_queue():
     plan = World({"cp2": {}}, {"a": {}, "b": {}}).plan()
     assert [row(plan, name).grant.expires - NOW for name in ("cp2", "a", "b")] == [900, 1020, 1140]

@@ -29,7 +29,7 @@ class K3sWorld(World):
     def __init__(self, arguments, labels=(observed.ETCD_LABEL,), **settings):
         super().__init__({"s2": settings})
         node = {
-            "metadata": {"name": "cp1", "labels": dict.fromkeys((CONTROL_PLANE, *labels), "true")},
+            "metadata": {"name": "cp1", "uid": "1", "labels": dict.fromkeys((CONTROL_PLANE, *labels), "true")},
             "status": {
                 "addresses": self.control_planes[0]["addresses"],
                 "nodeInfo": {"kubeletVersion": "v1.34.3+k3s1"},
@@ -172,13 +172,15 @@ def test_short_flags_and_the_environment_are_read_from_a_servers_node():
         "k3s.io/node-args": '["server", "--tls-san", "a.example", "-t", "********"]',
         "k3s.io/node-env": '{"K3S_DATASTORE_ENDPOINT":"********"}',
     }
-    flags = summarise({"metadata": {"name": "s", "labels": {CONTROL_PLANE: ""}, "annotations": annotations}})["flags"]
+    flags = summarise(
+        {"metadata": {"name": "s", "uid": "1", "labels": {CONTROL_PLANE: ""}, "annotations": annotations}}
+    )["flags"]
     assert flags == {"tls-san": ["a.example"], "datastore-endpoint": []}
 
 
 def test_a_server_that_may_vote_without_a_node_is_not_wiped_at_the_cost_of_quorum():
     world = K3sWorld("")
-    world.facts["s2"]["leftovers"], world.consent = ["/var/lib/rancher/k3s/server/db"], {"replace": "s2"}
+    world.facts["s2"]["leftovers"], world.consent = ["/var/lib/rancher/k3s/server/db/etcd/member"], {"replace": "s2"}
     assert "it has etcd data and no Node, so it may vote" in blockers(world.plan())
 
 

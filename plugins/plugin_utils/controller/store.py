@@ -7,7 +7,7 @@ import hashlib
 import pickle
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Generic, TypeVar
@@ -30,7 +30,8 @@ class Store:
         self._folder = private_folder / "kubejoin"
 
     def clear(self) -> None:
-        shutil.rmtree(self._folder, ignore_errors=True)
+        with suppress(FileNotFoundError):
+            shutil.rmtree(self._folder)
 
     def put(self, key: Key[T], value: T) -> None:
         self._folder.mkdir(0o700, exist_ok=True)

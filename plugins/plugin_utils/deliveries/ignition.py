@@ -21,6 +21,10 @@ _FILE_NAME = "config.ign"
 _SETTING = "kubejoin_ignition_config"
 # Ignition writes before these are mounted, and the file would never be seen.
 _MOUNTED_LATER = ("/run/", "/var/run/", "/tmp/", "/dev/", "/proc/", "/sys/")
+_STOCK_GROUPS = {
+    *("root", "wheel", "sudo", "adm", "users", "core", "docker", "systemd-journal", "nobody", "daemon", "bin", "sys"),
+    *("disk", "kvm", "tty", "dialout", "input", "audio", "video", "render", "cdrom", "tape", "lp", "kmem", "utmp"),
+}
 
 
 class Ignition(Delivery):
@@ -51,7 +55,7 @@ class Ignition(Delivery):
         settings = join.spec.settings
         direct, staged, placing = user_files(settings)
         if join.bootstrap.pointer:
-            cause, fix = "would be hidden by a later mount", "write it elsewhere"
+            cause, fix = "would be hidden by a later mount, or lose a bit of its mode", "use a MachineConfig"
             raise_all(Problem(cause, fix, f"kubejoin_{step.name}") for step in placing)
             own = with_native(machine_config(settings, join.spec.name, direct, []), settings)
             return parcel(_referring_last(join.bootstrap.pointer, own), settings)
@@ -71,7 +75,8 @@ def user_files(settings: Settings) -> tuple[list[File], list[File], list[Step]]:
     hidden = (*_MOUNTED_LATER, *(f"{mount.point}/" for mount in settings.mounts if mount.point))
     direct, staged, steps = [], [], []
     for index, file in enumerate(settings.files):
-        if file.path.startswith(hidden):
+        # Before spec 3.6, which few images read, Ignition drops the setuid, setgid and sticky bits.
+        if file.path.startswith(hidden) or file.mode > 0o777:
             staged.append(File(f"{STAGE}/file-{index}", file.content, 0o600))
             words = (staged[-1].path, file.path, f"{file.mode:o}", file.owner, file.append)
             steps.append(Step(f"files[{index}]", shell.call("kubejoin_write", *words)))
@@ -104,12 +109,13 @@ def machine_config(settings: Settings, hostname: str, files: list[File], units: 
     if settings.boot_commands:
         implied.append(File(BOOT_SCRIPT, script.boot_script(settings.boot_commands).encode(), 0o600))
         units = [*units, enabled_unit(BOOT_UNIT, systemd.boot_unit())]
-    storage, mount_units = ignition_storage.translate(settings)
-    entries = _file_entries([*implied, *files])
+    storage, mount_units, fstab = ignition_storage.translate(settings)
+    entries = _file_entries([*implied, *files, *fstab])
     ours = [{"path": HOME, "mode": 0o700}] if any(entry["path"].startswith(f"{HOME}/") for entry in entries) else []
-    # useradd makes the group of a user's own name, and fails on any other that is missing.
+    # useradd makes the group of a user's own name, and fails on any other that is missing. Ignition, until 2.26,
+    # fails on one that is there.
     groups = {name for user in settings.users for name in (*(user.groups or ()), user.primary_group) if name}
-    groups -= {user.name for user in settings.users if not user.primary_group}
+    groups -= {user.name for user in settings.users if not user.primary_group} | _STOCK_GROUPS
     return config.read(
         {
             "ignition": {"version": f"3.{schema.NEWEST}.0"},

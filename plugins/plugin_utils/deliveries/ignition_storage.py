@@ -7,17 +7,19 @@ from dataclasses import replace
 from ...module_utils.calls import Json
 from ...module_utils.errors import Problem, collecting, raise_all, refuse, within
 from ...module_utils.layout import HOME
-from ..inputs.provisioning import Disk, Filesystem
+from ..inputs.provisioning import Disk, File, Filesystem
 from ..inputs.variables import Settings
 from . import systemd
 
 _CANNOT = "Ignition cannot express it"
+# So they are on Fedora CoreOS. A mount unit must name the real path, which fstab's generator finds on the machine.
+_MAY_BE_LINKS = ("/mnt/", "/opt/", "/home/", "/srv/", "/root/", "/media/", "/usr/local/")
 
 
-def translate(settings: Settings) -> tuple[Json, list[Json]]:
-    """The `storage` lists, and the mount units."""
+def translate(settings: Settings) -> tuple[Json, list[Json], list[File]]:
+    """The `storage` lists, the mount units, and what is added to fstab."""
     problems: list[Problem] = []
-    disks, filesystems, units = [], [], []
+    disks, filesystems, units, fstab = [], [], [], []
     for index, disk in enumerate(settings.disks):
         with collecting(problems), within(f"kubejoin_disks[{index}]"):
             disks += _disk(disk)
@@ -26,6 +28,9 @@ def translate(settings: Settings) -> tuple[Json, list[Json]]:
             filesystems.append(_filesystem(filesystem, {disk["device"] for disk in disks}))
     for index, mount in enumerate(settings.mounts):
         with collecting(problems), within(f"kubejoin_mounts[{index}]"):
+            if f"{mount.point}/".startswith(_MAY_BE_LINKS):
+                fstab.append(File("/etc/fstab", systemd.fstab_line(mount).encode(), append=True))
+                continue
             name, contents = systemd.mount_unit(mount)
             units.append({"name": name, "enabled": "noauto" not in mount.options, "contents": contents})
             if mount.covers(HOME):
@@ -36,7 +41,7 @@ def translate(settings: Settings) -> tuple[Json, list[Json]]:
                     raise refuse(f"would hide {HOME}", "declare its filesystem in kubejoin_filesystems")
                 found[0]["path"] = mount.point
     raise_all(problems)
-    return {"disks": disks, "filesystems": filesystems}, units
+    return {"disks": disks, "filesystems": filesystems}, units, fstab
 
 
 def _check_device(device: str) -> None:

@@ -76,3 +76,9 @@ def mount_unit(mount: Mount) -> tuple[str, str]:
     return name, "\n".join(
         ["[Unit]", f"Before={JOIN_UNIT}", "", f"[{section}]", *lines, "", "[Install]", f"WantedBy={target}.target\n"]
     )
+
+
+def fstab_line(mount: Mount) -> str:
+    """To the same effect as its unit: a failure stops the join, not the boot."""
+    options = ",".join([*mount.options, "nofail", f"x-systemd.before={JOIN_UNIT}"])
+    return f"\n{device_of(mount)} {mount.point} {mount.kind} {options} 0 0\n"

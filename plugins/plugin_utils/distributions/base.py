@@ -120,8 +120,6 @@ class Distribution(ABC):
     healthy_pod: str = ""
     # The port that nodes join through, where it is not the API's.
     join_port = 0
-    # Whether a join needs its token's signature in cluster-info.
-    needs_signature = False
     # An object by which the cluster binds a {name} to one installation, and the file on a node that answers to it.
     name_record = ""
     name_password = ""
@@ -174,6 +172,10 @@ class Distribution(ABC):
     def required_addresses(self, host: Host, cluster: Cluster) -> list[Endpoint]:
         """What the node must reach, whichever address it registers through."""
         return []
+
+    def needs_signature(self, cluster: Cluster, host: Host | None = None) -> bool:
+        """Whether a join needs its token's signature in cluster-info."""
+        return False
 
     def bootstrap_token_in(self, token: str) -> str | None:
         """The `id.secret` in a supplied token; None if it is of a kind that never expires."""

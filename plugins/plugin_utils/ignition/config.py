@@ -97,7 +97,8 @@ def lowest_minor(config: Json) -> int:
     needs = [BASELINE]
     for kind, entry, _ in objects(config):
         needs += [rules.minor_for_values(kind.name, entry), *(kind.fields[name].since for name in entry)]
-        needs.append(NEWEST if entry.get("mode", 0) > 0o777 else 0)
+        # Only the newest spec applies these bits, but its author may have chosen one that older images read.
+        needs.append(minor_of(config) if entry.get("mode", 0) > 0o777 else 0)
     return max(needs)
 
 

@@ -141,7 +141,8 @@ class Issuer:
     def _check_supplied(self, host: Host, token: str) -> int | None:
         if self._situation.cluster.live:
             secret = self._situation.inspection["objects"].get(tokens.path_of(token))
-            return tokens.check_supplied(token, secret, self._now)
+            signs = self._distribution.needs_signature(self._situation.cluster, host)
+            return tokens.check_supplied(token, secret, self._now, signs)
         facts = self._situation.facts_of(host)
         if facts and facts.get("token_check", {}).get("status") == 401:
             raise refuse(

@@ -84,13 +84,13 @@ def _eviction(host: Host, node: Node | None, facts: Json | None, reset: bool, si
         )
     if reset and facts and not member and (facts["claim"] or facts["identity"]["status"] != 404):
         etcd.require_room_for_an_unseen_voter(facts["leftovers"], situation)
-    records = distribution.name_records(name)
-    paths = [*([f"{NODES}/{node.name}"] if node else []), *filter(situation.inspection["objects"].get, records)]
+    records = {path: situation.inspection["objects"].get(path) for path in distribution.name_records(name)}
+    uids = {f"{NODES}/{node.name}": node.uid} if node else {}
+    uids |= {path: record["metadata"]["uid"] for path, record in records.items() if record}
     return Eviction(
         node.name if node else "",
-        bool(node and node.ready),
         member,
-        paths,
+        uids,
         distribution.reset_script(host, situation.cluster) if reset else "",
         distribution.fence_script(host) if reset and member else "",
         facts["last_step"] if facts else 0,

@@ -91,9 +91,8 @@ class Eviction:
     """What goes with a host that is replaced or removed."""
 
     node: str  # empty where it has none
-    is_ready: bool
     member: Json | None
-    paths: list[str]  # objects to delete, its Node among them
+    uids: dict[str, str]  # by API path: the objects to delete, its Node among them
     reset: str  # the script that wipes the host; empty where it is to be left as it is
     fence: str  # the script that keeps it from coming back between the loss of its member and the wipe
     last_step: int  # of any join on the host, as the probe saw it
@@ -101,7 +100,7 @@ class Eviction:
     def __str__(self) -> str:
         parts = [f"etcd member {self.member['name'] or self.member['id']} goes"] if self.member else []
         parts += ["the host is wiped"] if self.reset else []
-        return "; ".join([*parts, *(f"{'/'.join(path.split('/')[-2:])} is deleted" for path in self.paths)])
+        return "; ".join([*parts, *(f"{'/'.join(path.split('/')[-2:])} is deleted" for path in self.uids)])
 
 
 @dataclass

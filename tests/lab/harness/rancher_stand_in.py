@@ -219,7 +219,7 @@ class Handler(BaseHTTPRequestHandler):
 
 
 def be_server(config):
-    if "server" in config and not (DATA / "server/db").exists():
+    if "server" in config and not (DATA / "server/db/etcd/member").exists():
         shared = json.loads(
             retrying(lambda: Client(config["server"], config["token"], "server").get("server-bootstrap"))
         )
@@ -238,6 +238,7 @@ def be_server(config):
             write_pair(TLS / ca, issue(None, f"/CN={NAME}-{ca}"))
     uses_etcd = NAME == "rke2" or "server" in config or config.get("cluster-init")
     (DATA / ("server/db/etcd/member" if uses_etcd else "server/db")).mkdir(parents=True, exist_ok=True)
+    write(DATA / ("server/db/etcd/member/wal" if uses_etcd else "server/db/state.db"), "data")
     pin = hashlib.sha256((TLS / "server-ca.crt").read_bytes()).hexdigest()
     write(DATA / "server/token", f"K10{pin}::server:{parse_token(config.get('token', 'made-up'))[1]}\n")
     (DATA / "server/agent-token").unlink(missing_ok=True)

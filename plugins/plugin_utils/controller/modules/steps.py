@@ -61,7 +61,7 @@ def ensure_token(session: Session, name: str, ttl: int, kubeconfig: str | None) 
         grant = Grant(token.partition(".")[0], name, now + ttl)
         distribution = seen.distribution
         write = tokens.write(grant, token, distribution.token_group)
-        signed = [grant.token_id] if distribution.needs_signature else []
+        signed = [grant.token_id] if distribution.needs_signature(seen.cluster) else []
         call_cluster(session, seen.source, "write", {"way": seen.way, "writes": [vars(write)], "signed": signed})
     return {"changed": True, "token": token or tokens.PLACEHOLDER, "expires": tokens.timestamp(now + ttl)}
 

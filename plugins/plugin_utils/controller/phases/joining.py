@@ -32,15 +32,18 @@ def issue(session: Session) -> Json:
         return SKIPPED
     plan, seen, folder = work
     changed = bool(plan.writes)
-    needs_signature = seen.distribution.needs_signature
     kubeconfig = {folder.path / founding.KUBECONFIG: plan.kubeconfig} if plan.kubeconfig else {}
     with halting_on_failure(session):
         if seen.cluster.founder and seen.cluster.live:
             _found(session, plan, seen.cluster.founder, folder, kubeconfig)
         removing.remove_members(session, plan.hosts, seen)
-        changed |= removing.delete_objects(session, plan.hosts, seen, [])
+        changed |= removing.delete_objects(session, plan.hosts, seen)
         if plan.writes:
-            signed = [row.grant.token_id for row in plan.hosts if row.grant and row.host.over_ssh and needs_signature]
+            signed = [
+                row.grant.token_id
+                for row in plan.hosts
+                if row.grant and row.host.over_ssh and seen.distribution.needs_signature(seen.cluster, row.host)
+            ]
             writes = [vars(write) for write in plan.writes]
             call_cluster(session, seen.source, "write", {"way": seen.way, "writes": writes, "signed": signed})
         packed = [(row.host.name, row.parcel.files) for row in plan.hosts if row.parcel]

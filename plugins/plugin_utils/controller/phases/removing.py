@@ -36,9 +36,9 @@ def remove_members(session: Session, rows: list[HostPlan], seen: Sighting) -> No
             call_cluster(session, seen.source, "remove_members", {"access": vars(access), "ids": ids})
 
 
-def delete_objects(session: Session, rows: list[HostPlan], seen: Sighting, also: list[str]) -> bool:
-    paths = [*also, *(path for row in rows if row.eviction for path in row.eviction.paths)]
-    return bool(paths and call_cluster(session, seen.source, "finish", {"way": seen.way, "revoke": paths})["revoked"])
+def delete_objects(session: Session, rows: list[HostPlan], seen: Sighting) -> bool:
+    uids = {path: uid for row in rows if row.eviction for path, uid in row.eviction.uids.items()}
+    return bool(uids and call_cluster(session, seen.source, "delete", {"way": seen.way, "uids": uids})["deleted"])
 
 
 def reset_host(session: Session, row: HostPlan) -> None:
@@ -62,16 +62,14 @@ def evict(session: Session) -> Json:
     if not (work := work_of(session)) or is_halted(session):
         return SKIPPED
     plan, seen, _ = work
-    nodes = [
-        {"name": row.eviction.node, "ready": row.eviction.is_ready, "seconds": row.host.settings.join_timeout}
-        for row in plan.hosts
-        if row.eviction and row.eviction.node
-    ]
+    seconds = {
+        row.eviction.node: row.host.settings.join_timeout for row in plan.hosts if row.eviction and row.eviction.node
+    }
     with halting_on_failure(session):
-        if nodes:
-            call_cluster(session, seen.source, "drain", {"way": seen.way, "nodes": nodes})
+        if seconds:
+            call_cluster(session, seen.source, "drain", {"way": seen.way, "seconds": seconds})
         remove_members(session, plan.hosts, seen)
-    return {"changed": bool(nodes or etcd.in_leaving_order(plan.hosts))}
+    return {"changed": bool(seconds or etcd.in_leaving_order(plan.hosts))}
 
 
 def reset(session: Session) -> Json:
@@ -98,7 +96,11 @@ def forget(session: Session) -> Json:
     ]
     ending, changed, names = Ending(), False, {row.host.name for row in gone}
     with collecting(ending.problems):
-        changed = delete_objects(session, gone, seen, plan.stale)
+        if plan.stale:
+            changed = bool(
+                call_cluster(session, seen.source, "finish", {"way": seen.way, "revoke": plan.stale})["revoked"]
+            )
+        changed |= delete_objects(session, gone, seen)
         ending.removed = names
         if not names.isdisjoint([*plan.ledger.waiting, *plan.ledger.joined]):
             waiting = {name: entry for name, entry in plan.ledger.waiting.items() if name not in names}

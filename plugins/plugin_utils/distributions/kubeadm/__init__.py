@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from ...model import Cluster
+from ...model import Cluster, Host
 from ..base import DirectEtcd, Distribution
-from . import base_config, bootstrap, checks, diagnosis, founding, observed, sharing
+from . import base_config, bootstrap, checks, diagnosis, founding, node_config, observed, permissions, sharing
 
 
 class Kubeadm(Distribution):
@@ -13,11 +13,10 @@ class Kubeadm(Distribution):
     kubectl = (("kubectl",),)
     observed_paths = observed.PATHS
     traces = (*checks.TRACES, "/var/lib/etcd/member")
-    needs_signature = True
     mends_proxy = True
     own_etcd = checks.etcd_access(observed.DEFAULT_CERTIFICATES_DIR)
     ca_secret = "ca.crt"
-    token_group = sharing.TOKEN_GROUP
+    token_group = permissions.TOKEN_GROUP
     healthy_pod = "/api/v1/namespaces/kube-system/pods/kube-apiserver-{name}"
 
     cluster = staticmethod(observed.cluster)
@@ -36,3 +35,6 @@ class Kubeadm(Distribution):
 
     def etcd_access(self, cluster: Cluster) -> DirectEtcd | None:
         return None if observed.external_etcd(cluster) else checks.etcd_access(observed.certificates_dir(cluster))
+
+    def needs_signature(self, cluster: Cluster, host: Host | None = None) -> bool:
+        return not node_config.discovery_path(base_config.base_of(host) if host else {}, cluster)

@@ -12,7 +12,7 @@ from ...inputs.provisioning import File
 from ...model import Bootstrap, Cluster, Credentials, Host, NodeSpec, Step
 from ..artifacts import Staging
 from ..blanks import Blanks
-from . import certificates, checks, node_config, preparation
+from . import certificates, checks, flex_volumes, node_config, preparation, releases
 from .base_config import base_of
 from .observed import certificates_dir, etcd_data_dir
 
@@ -35,7 +35,10 @@ def bootstrap(spec: NodeSpec, cluster: Cluster, credentials: Credentials) -> Boo
         staging.place(content, certificates.path_of(name, cluster), 0o600 if name.endswith(".key") else 0o644)
     discovery = node_config.discovery_path(base, cluster)
     if discovery and discovery.startswith("/"):
-        kubeconfig = node_config.discovery_kubeconfig(cluster, cluster.endpoint or spec.addresses[0])
+        # A file at the user's own path outlasts the join, so it gets no token.
+        is_ours = discovery == node_config.DISCOVERY_FILE
+        server = cluster.endpoint or (is_ours and cluster.advertised) or spec.addresses[0]
+        kubeconfig = node_config.discovery_kubeconfig(cluster, server, credentials.token if is_ours else "")
         staging.place(kubeconfig, discovery, 0o600, "kubejoin_place_if_absent")
     if spec.settings.kubeadm_patches:
         staging.commands.append(shell.call("rm", "-rf", node_config.PATCHES))
@@ -43,30 +46,27 @@ def bootstrap(spec: NodeSpec, cluster: Cluster, credentials: Credentials) -> Boo
         name = f"{patch['target']}{index:03}+{patch.get('type', 'strategic')}.json"
         staging.place(json.dumps(patch["patch"]), f"{config['patches']['directory']}/{name}", 0o600)
 
-    local = config.get("controlPlane", {}).get("localAPIEndpoint", {})
     version = checks.kubeadm_version(spec, cluster)
     steps = [
         Step("check kubeadm", shell.call("kubeadm_is", f"v{version.major}.{version.minor}")),
+        *flex_volumes.check(spec, cluster),
         Step("wait for the runtime", shell.call("kubejoin_wait", "kubeadm_runtime", *checks.runtimes(base))),
         *([Step("place files", "; ".join(staging.commands))] if staging.commands else []),
         *_running(spec, credentials),
         Step("wait for the Node", "kubejoin_wait kubeadm_registered"),
     ]
-    if local:
-        advertised = base.get("controlPlane", {}).get("localAPIEndpoint", {}).get("advertiseAddress", "")
-        check = shell.call("kubeadm_serves", local["bindPort"], f"{certificates_dir(cluster)}/etcd", advertised)
-        steps.append(Step("wait for etcd and the API server", f"kubejoin_wait {check}"))
-    variables = shell.assignments(
-        kubeadm_config=CONFIG,
-        kubeadm_skipped=",".join(
-            ["kubelet-start", *(node_config.founder_extras(spec) if spec.host.founds else config).get("skipPhases", ())]
-        ),
-        kubeadm_etcd_dir=etcd_data_dir(cluster),
-        kubeadm_own_traces=_checks_tripped_by_own_attempt(spec.host, config, cluster),
-        kubeadm_ignores_all="all" in map(str.lower, config["nodeRegistration"].get("ignorePreflightErrors", ())),
-    )
-    leftovers = f"kubejoin_leftovers=({shell.call(*checks.leftovers(spec.host, config))})\n"
-    functions = variables + leftovers + blanks.filler(CONFIG) + shell.functions_in(__file__, "join.sh")
+    functions = _variables(spec, config, cluster) + blanks.filler(CONFIG) + shell.functions_in(__file__, "join.sh")
+    if version < releases.ANNOTATES_IN_A_PHASE_OF_ITS_OWN:
+        functions += shell.functions_in(__file__, "annotate.sh")
+        steps.append(Step("annotate the Node", "kubejoin_wait kubeadm_annotate"))
+    if spec.host.is_control_plane:
+        functions += shell.assignments(
+            kubeadm_advertised=base.get("controlPlane", {}).get("localAPIEndpoint", {}).get("advertiseAddress", ""),
+            kubeadm_etcd_pki=f"{certificates_dir(cluster)}/etcd",
+            kubeadm_etcd_phases="" if spec.host.founds else ",".join(releases.etcd_phases(version)),
+        ) + shell.functions_in(__file__, "control_plane.sh")
+        port = config["controlPlane"]["localAPIEndpoint"]["bindPort"]
+        steps.append(Step("wait for etcd and the API server", f"kubejoin_wait kubeadm_serves {port}"))
     if spec.host.founds and not spec.host.over_ssh:
         # Over SSH, every control plane has just said that it is empty.
         functions += shell.functions_in(__file__, "init.sh")
@@ -75,6 +75,18 @@ def bootstrap(spec: NodeSpec, cluster: Cluster, credentials: Credentials) -> Boo
     prepared = preparation.plan(spec, cluster)
     files = (*staging.files, *prepared.files)
     return Bootstrap(files, functions + prepared.functions, tuple(steps), prepared.steps, prepared.uploads)
+
+
+def _variables(spec: NodeSpec, config: Json, cluster: Cluster) -> str:
+    skipped = (node_config.founder_extras(spec) if spec.host.founds else config).get("skipPhases", ())
+    variables = shell.assignments(
+        kubeadm_config=CONFIG,
+        kubeadm_skipped=",".join(skipped),
+        kubeadm_etcd_dir=etcd_data_dir(cluster),
+        kubeadm_own_traces=_checks_tripped_by_own_attempt(spec.host, config, cluster),
+        kubeadm_ignores_all="all" in map(str.lower, config["nodeRegistration"].get("ignorePreflightErrors", ())),
+    )
+    return f"{variables}kubejoin_leftovers=({shell.call(*checks.leftovers(spec.host, config))})\n"
 
 
 def _running(spec: NodeSpec, credentials: Credentials) -> list[Step]:

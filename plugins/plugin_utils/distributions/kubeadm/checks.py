@@ -11,9 +11,9 @@ from ...inputs import formats
 from ...inputs.formats import Version
 from ...model import Cluster, Host, NodeSpec
 from ..base import DirectEtcd
-from . import certificates
+from . import certificates, releases
 from .base_config import base_of
-from .observed import certificates_dir, etcd_data_dir, external_etcd
+from .observed import certificates_dir, etcd_data_dir, external_etcd, extra_args
 
 RUNTIMES = ("/var/run/containerd/containerd.sock", "/var/run/crio/crio.sock", "/var/run/cri-dockerd.sock")
 MANIFESTS = "/etc/kubernetes/manifests"
@@ -21,18 +21,11 @@ KUBELET_KUBECONFIG = "/etc/kubernetes/kubelet.conf"
 BOOTSTRAP_KUBECONFIG = "/etc/kubernetes/bootstrap-kubelet.conf"
 COMPONENTS = ("kube-apiserver", "kube-controller-manager", "kube-scheduler", "etcd")
 TRACES = (KUBELET_KUBECONFIG, BOOTSTRAP_KUBECONFIG, *(f"{MANIFESTS}/{name}.yaml" for name in COMPONENTS))
-# Each with the first release of kubeadm that does without it.
-_PROGRAMS_UNTIL = {
-    "crictl": Version(1, 31),
-    "conntrack": Version(1, 32),
-    "iptables": Version(1, 32),
-    "ip": Version(1, 32),
-}
 _ALWAYS = ("kubeadm", "kubelet", "kubectl", "bash", "curl", "mount")
 
 
 def programs_for(kubeadm: Version) -> list[str]:
-    return [*_ALWAYS, *(name for name, until in _PROGRAMS_UNTIL.items() if kubeadm < until)]
+    return [*_ALWAYS, *(name for name, until in releases.WITHOUT_PROGRAM.items() if kubeadm < until)]
 
 
 def runtimes(base: Json) -> list[str]:
@@ -56,15 +49,9 @@ def ports(host: Host, base: Json, cluster: Cluster) -> list[int]:
 
 def files_of_the_api_server(cluster: Cluster) -> list[str]:
     """The host's files that its configuration names, and that kubeadm neither makes nor copies."""
-    api_server = cluster.details.get("apiServer") or {}
-    arguments, volumes = api_server.get("extraArgs") or [], api_server.get("extraVolumes") or []
-    pairs = (
-        arguments.items()
-        if isinstance(arguments, dict)
-        else [(each["name"], each.get("value", "")) for each in arguments]
-    )
+    volumes = (cluster.details.get("apiServer") or {}).get("extraVolumes") or []
     paths = [volume["hostPath"] for volume in volumes if volume.get("pathType") == "File"]
-    for name, value in pairs:
+    for name, value in extra_args(cluster, "apiServer"):
         if name.endswith(("-file", "-config")) and value.startswith("/"):
             volume = next(
                 (each for each in volumes if f"{value}/".startswith(f"{each['mountPath'].rstrip('/')}/")), None
@@ -101,7 +88,7 @@ def layout(host: Host, cluster: Cluster) -> Json:
         "kubelet_pair": ["/var/lib/kubelet/pki/kubelet-client-current.pem"] * 2,
         "ca_cert": base["caCertPath"],
         "versions": versions | ({"images": image_listing(cluster)} if host.settings.prepare else {}),
-        "programs": [*_ALWAYS, *_PROGRAMS_UNTIL],
+        "programs": [*_ALWAYS, *releases.WITHOUT_PROGRAM],
         "runtimes": runtimes(base),
         "leftovers": leftovers(host, base),
         "paths": files_of_the_api_server(cluster) if host.is_control_plane else [],

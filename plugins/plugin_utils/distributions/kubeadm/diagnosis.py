@@ -11,7 +11,7 @@ from ...model import Cluster, NodeSpec
 from ..kubelet import base_setting, skew
 from . import checks, needs, preparation
 from .base_config import base_of
-from .observed import certificates_dir, etcd_data_dir, external_etcd
+from .observed import against_token_discovery, certificates_dir, etcd_data_dir, external_etcd
 
 _KUBELET_MINORS_BEHIND = 3
 
@@ -46,10 +46,8 @@ def problems(spec: NodeSpec, cluster: Cluster) -> list[Problem]:
 
 def notes(spec: NodeSpec, cluster: Cluster) -> list[str]:
     found, facts = [], spec.facts
-    if cluster.endpoint and cluster.advertised and cluster.endpoint != cluster.advertised:
-        found.append(
-            f"cluster-info names {cluster.advertised}, not the endpoint, so it joins by file through the endpoint"
-        )
+    if (why := against_token_discovery(cluster)) and not spec.host.founds:
+        found.append(f"{why}, so it joins by file through the endpoint")
     if facts is None:
         lacking = _missing_files(spec, cluster, ()) if spec.host.is_control_plane else []
         return found + [f"its image must have {path}, which the API server reads" for path in lacking]

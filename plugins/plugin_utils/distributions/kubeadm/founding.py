@@ -8,16 +8,14 @@ from ....module_utils.calls import Json
 from ....module_utils.errors import refuse, within
 from ... import new_pki
 from ...inputs import formats, network
-from ...inputs.formats import Version
 from ...inputs.variables import Settings
 from ...model import Cluster, Host
 from ..base import Blueprint
 from ..kubelet import base_setting
-from . import init_configuration, join_configuration
+from . import flex_volumes, init_configuration, join_configuration, releases
 from .init_configuration import CLUSTER
 
 _AUTHORITIES = {"ca": "kubernetes", "front-proxy-ca": "front-proxy-ca", "etcd-ca": "etcd-ca"}
-_FIRST_WITH_REVOCABLE_ADMINS = Version(1, 29)
 _EXTERNAL_FILES = {"caFile": "external-etcd-ca.crt", "certFile": "external-etcd.crt", "keyFile": "external-etcd.key"}
 
 
@@ -30,12 +28,11 @@ def _configuration(settings: Settings) -> Json:
 def blueprint(founder: Host) -> Blueprint:
     config = _configuration(founder.settings)
     kubelet = join_configuration.by_kind(founder.settings.base_documents or []).get("KubeletConfiguration", {})
-    endpoint, version = config.get("controlPlaneEndpoint"), config.get("kubernetesVersion")
-    return Blueprint(
-        network.endpoint(endpoint, "") if endpoint else None,
-        formats.version(version, "") if version else None,
-        {**config, "kubelet": kubelet},
-    )
+    endpoint, written = config.get("controlPlaneEndpoint"), config.get("kubernetesVersion")
+    version = formats.version(written, "") if written else None
+    if founder.settings.via == "ignition":
+        config = flex_volumes.moved(config, founder.settings.kubernetes_version or version)
+    return Blueprint(network.endpoint(endpoint, "") if endpoint else None, version, {**config, "kubelet": kubelet})
 
 
 def new_secrets(founder: Host, now: int) -> dict[str, str]:
@@ -56,5 +53,5 @@ def new_secrets(founder: Host, now: int) -> dict[str, str]:
 
 
 def admin_pair(secrets: Mapping[str, str], cluster: Cluster, now: int) -> tuple[str, str]:
-    group = "kubeadm:cluster-admins" if cluster.version >= _FIRST_WITH_REVOCABLE_ADMINS else "system:masters"
+    group = "kubeadm:cluster-admins" if cluster.version >= releases.REVOCABLE_ADMINS else "system:masters"
     return new_pki.client(secrets["ca.crt"], secrets["ca.key"], "kubernetes-admin", group, now)

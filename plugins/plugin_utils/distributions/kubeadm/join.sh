@@ -23,8 +23,11 @@ kubeadm_attempt() {
   local ignored=DirAvailable--etc-kubernetes-manifests flags=()
   if kubejoin_has_leftovers; then
     ignored+=,$kubeadm_own_traces
+    flags=(--skip-phases "$kubeadm_skipped")
     # kubeadm would take the node's own Node for another host's.
-    if kubeadm_kubelet_pair >/dev/null; then flags+=(--skip-phases "$kubeadm_skipped"); fi
+    if kubeadm_kubelet_pair >/dev/null; then flags+=(--skip-phases kubelet-start); fi
+    # Some patch releases try to promote a voter until they time out.
+    if [ -n "${kubeadm_etcd_phases-}" ] && kubeadm_votes >/dev/null 2>&1; then flags+=(--skip-phases "$kubeadm_etcd_phases"); fi
   elif [ "$(ls -A "$kubeadm_etcd_dir" 2>/dev/null)" = lost+found ]; then
     ignored+=,DirAvailable-${kubeadm_etcd_dir//\//-}
   fi
@@ -62,14 +65,4 @@ kubeadm_registered() {
   local pair
   pair=$(kubeadm_kubelet_pair) || { echo "the kubelet has no certificate"; return 1; }
   kubejoin_curl -f -o /dev/null --cert "$pair" "https://$KUBEJOIN_ADDRESS/api/v1/nodes/$KUBEJOIN_NODE_NAME"
-}
-
-kubeadm_serves() {
-  local own=${3:-$KUBEJOIN_NODE_IP} status
-  [[ $own != *:* ]] || own=[$own]
-  if [ -e /etc/kubernetes/manifests/etcd.yaml ]; then
-    status=$(kubejoin_curl -f --cacert "$2/ca.crt" --cert "$2/healthcheck-client.crt" --key "$2/healthcheck-client.key" -d '{}' "https://$own:2379/v3/maintenance/status") || return
-    [[ $status == *'"leader"'* && $status != *'"isLearner":'*true* ]] || { echo "this etcd member does not vote"; return 1; }
-  fi
-  kubejoin_curl -f -o /dev/null --cert "$(kubeadm_kubelet_pair)" "https://$own:$1/readyz"
 }

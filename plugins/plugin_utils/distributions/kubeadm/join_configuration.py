@@ -11,10 +11,10 @@ from ....module_utils.errors import Problem, raise_all, refuse
 from ...inputs import documents, formats, readers
 from ...inputs.formats import Version
 from ...inputs.network import API_PORT
+from . import releases
 from .schema import DEFAULT_TIMEOUTS, GROUP, KIND, READERS, V1BETA3, V1BETA4
 
 DEFAULT_CA_CERT_PATH = "/etc/kubernetes/pki/ca.crt"
-_FIRST_WITH_V1BETA3, _FIRST_WITH_V1BETA4 = Version(1, 22), Version(1, 31)
 _OTHER_KINDS = (
     "InitConfiguration",
     "ClusterConfiguration",
@@ -107,9 +107,9 @@ def validate(config: Json) -> None:
 
 def api_version_for(version: Version) -> str:
     """The one that this kubeadm reads without complaint."""
-    if version < _FIRST_WITH_V1BETA3:
+    if version < releases.READS_V1BETA3:
         raise refuse(f"kubeadm {version} is too old", "upgrade the cluster to 1.22 or later")
-    return V1BETA4 if version >= _FIRST_WITH_V1BETA4 else V1BETA3
+    return V1BETA4 if version >= releases.READS_V1BETA4 else V1BETA3
 
 
 def for_kubeadm(config: Json, version: Version) -> Json:

@@ -6,12 +6,9 @@ from dataclasses import dataclass
 
 from ....module_utils.calls import Json
 from ...inputs import network
-from ...inputs.formats import Version
 from ...model import Cluster, NodeSpec
-from . import checks
+from . import checks, releases
 from .base_config import base_of
-
-_FIRST_TO_ASK_THE_RUNTIME = Version(1, 31)
 
 
 @dataclass(frozen=True)
@@ -67,6 +64,11 @@ def lacks(spec: NodeSpec, cluster: Cluster, facts: Json) -> list[Lack]:
     if forbids_swap(spec, cluster) and (facts["swap_now"] or facts["swap_at_boot"]):
         seen = "swap is on" if facts["swap_now"] else "swap will be on after the next boot"
         found.append(Lack(f"{seen}, and the kubelet does not start with it", "switch swap off, in /etc/fstab too"))
+    kubelet = (not spec.settings.prepare and checks.installed(spec, "kubelet")) or cluster.version
+    allows_v1 = kubelet_setting(spec, cluster, "failCgroupV1", "fail-cgroupv1", "true") == "false"
+    if facts["cgroup_v1"] and kubelet >= releases.REFUSES_CGROUP_V1 and not allows_v1:
+        seen = f"it uses cgroup v1, with which the kubelet {kubelet} does not start"
+        found.append(Lack(seen, "boot it with cgroup v2", preparable=False))
     if modules := [name for name in ("overlay", "br_netfilter") if name not in facts["modules"]]:
         found.append(Lack("", f"load {' and '.join(modules)}", blocks=False))
     if facts["no_proxy"]:
@@ -112,7 +114,7 @@ def _runtime(spec: NodeSpec, cluster: Cluster, facts: Json) -> list[Lack]:
         found.append(Lack("containerd has its CRI plugin disabled", "take cri out of containerd's disabled_plugins"))
     if runtime and runtime["cgroup_driver"] != wanted:
         # Since then the kubelet takes the driver of a runtime that tells it.
-        follows = runtime["tells_driver"] and cluster.version >= _FIRST_TO_ASK_THE_RUNTIME
+        follows = runtime["tells_driver"] and cluster.version >= releases.ASKS_THE_RUNTIME_FOR_ITS_DRIVER
         if runtime["name"] == "containerd" or not follows:
             seen = f"{runtime['name']} uses the cgroup driver {runtime['cgroup_driver']}, and the kubelet {wanted}"
             # Of a declared cluster's kubelets we know only what the user has said.

@@ -15,7 +15,7 @@ from ..blanks import Blanks
 from . import init_configuration, join_configuration
 from .checks import bind_port, kubeadm_version
 from .join_configuration import DEFAULT_CA_CERT_PATH
-from .observed import certificates_dir
+from .observed import against_token_discovery, certificates_dir
 
 DISCOVERY_FILE = f"{STAGE}/discovery.conf"
 # kubeadm needs them again at every upgrade, so they outlast the join.
@@ -26,15 +26,19 @@ def discovery_path(base: Json, cluster: Cluster) -> str | None:
     """The kubeconfig for file discovery, or None for discovery by token."""
     if "file" in base.get("discovery", {}):
         return str(base["discovery"]["file"]["kubeConfigPath"])
-    # Token discovery would tie the kubelet to the one server that an outdated cluster-info names.
-    outdated = cluster.endpoint and cluster.advertised and cluster.endpoint != cluster.advertised
-    return DISCOVERY_FILE if outdated else None
+    return DISCOVERY_FILE if against_token_discovery(cluster) else None
 
 
-def discovery_kubeconfig(cluster: Cluster, server: Endpoint) -> str:
+def discovery_kubeconfig(cluster: Cluster, server: Endpoint, token: str) -> str:
+    """Without a token, kubeadm waits in vain on an API server that takes no anonymous request."""
     ca_data = base64.b64encode(cluster.authority.pem.encode()).decode()
-    entry = {"name": "", "cluster": {"server": f"https://{server}", "certificate-authority-data": ca_data}}
-    return json.dumps({"apiVersion": "v1", "kind": "Config", "clusters": [entry]})
+    entry = {"name": "join", "cluster": {"server": f"https://{server}", "certificate-authority-data": ca_data}}
+    login = {
+        "users": [{"name": "join", "user": {"token": token}}],
+        "contexts": [{"name": "join", "context": {"cluster": "join", "user": "join"}}],
+        "current-context": "join",
+    }
+    return json.dumps({"apiVersion": "v1", "kind": "Config", "clusters": [entry], **(login if token else {})})
 
 
 def build(base: Json, spec: NodeSpec, cluster: Cluster, credentials: Credentials, blanks: Blanks) -> Json:

@@ -11,11 +11,12 @@ from ....module_utils.errors import JoinError, refuse, within
 from ... import pki
 from ...inputs import documents, formats, network
 from ...model import Cluster, Node
+from .permissions import ANONYMOUS_DISCOVERY
 
 KUBEADM_CONFIG = "/api/v1/namespaces/kube-system/configmaps/kubeadm-config"
 API_SERVERS = "/apis/discovery.k8s.io/v1/namespaces/default/endpointslices/kubernetes"
 KUBELET_CONFIG = "/api/v1/namespaces/kube-system/configmaps/kubelet-config"
-PATHS = (CLUSTER_INFO, KUBEADM_CONFIG, KUBELET_CONFIG, API_SERVERS)
+PATHS = (CLUSTER_INFO, KUBEADM_CONFIG, KUBELET_CONFIG, API_SERVERS, ANONYMOUS_DISCOVERY)
 DEFAULT_CERTIFICATES_DIR = "/etc/kubernetes/pki"
 
 
@@ -63,7 +64,7 @@ def cluster(observation: Json) -> Cluster | None:
         has_ready_node=observation["has_ready_node"],
         live=True,
         families=families(config),
-        details={**config, "kubelet": kubelet},
+        details={**config, "kubelet": kubelet, "hides_cluster_info": not objects[ANONYMOUS_DISCOVERY]},
     )
 
 
@@ -83,3 +84,19 @@ def external_etcd(cluster: Cluster) -> Json | None:
 
 def etcd_data_dir(cluster: Cluster) -> str:
     return str(((cluster.details.get("etcd") or {}).get("local") or {}).get("dataDir") or "/var/lib/etcd")
+
+
+def extra_args(cluster: Cluster, component: str) -> list[tuple[str, str]]:
+    given = (cluster.details.get(component) or {}).get("extraArgs") or []
+    return [*given.items()] if isinstance(given, dict) else [(each["name"], each.get("value", "")) for each in given]
+
+
+def against_token_discovery(cluster: Cluster) -> str:
+    """Why nodes should not find this cluster through cluster-info; empty where they can."""
+    arguments = dict(extra_args(cluster, "apiServer"))
+    if cluster.endpoint and cluster.advertised and cluster.endpoint != cluster.advertised:
+        # The kubelet would be tied to that one server.
+        return f"cluster-info names {cluster.advertised}, not the endpoint"
+    if cluster.details.get("hides_cluster_info") or arguments.get("anonymous-auth") == "false":
+        return "cluster-info is closed to anonymous readers"
+    return "authentication-config may close cluster-info to anonymous readers" * ("authentication-config" in arguments)

@@ -36,30 +36,45 @@ prepare_as_packages() {
 }
 
 prepare_apt() {
-  DEBIAN_FRONTEND=noninteractive apt-get -qy -o DPkg::Lock::Timeout=300 -o Dpkg::Options::=--force-confold \
+  LC_ALL=C DEBIAN_FRONTEND=noninteractive apt-get -qy -o DPkg::Lock::Timeout=300 -o Dpkg::Options::=--force-confold \
     --no-install-recommends --allow-downgrades --allow-change-held-packages "$@"
+}
+
+# apt waits for dpkg's lock but not for that of its lists, which a new machine's own update often holds.
+prepare_apt_update() {
+  until prepare_apt update "$@" >"$kubejoin_stage/apt" 2>&1; do
+    if ((SECONDS >= kubejoin_deadline)) || ! grep -q 'Could not get lock' "$kubejoin_stage/apt"; then cat "$kubejoin_stage/apt"; return 1; fi
+    sleep 2
+  done
 }
 
 prepare_download_key() {
   [ -e "$prepare_key" ] || curl -q -fsSLg --retry 3 -o "$prepare_key" "$1"
 }
 
-prepare_fetch_apt() {
-  local list=/etc/apt/sources.list.d/kubernetes.list key=/etc/apt/keyrings/kubejoin-kubernetes.asc
-  DEBIAN_FRONTEND=noninteractive dpkg --configure -a --force-confold || :
+prepare_add_apt_source() {
+  local key=/etc/apt/keyrings/kubejoin-kubernetes.asc
   if [ ! -e "$prepare_key" ] && ! command -v curl >/dev/null; then
-    prepare_apt update
+    prepare_apt_update
     prepare_apt install curl ca-certificates
   fi
   prepare_download_key "$prepare_packages/deb/Release.key"
   kubejoin_install "$prepare_key" $key 644
-  [ ! -e $list ] || grep -q $key $list || mv $list $list.save
-  echo "deb [signed-by=$key] $prepare_packages/deb/ /" >$list
-  if ! prepare_apt update --error-on=any -o Dir::Etc::SourceList=$list -o Dir::Etc::SourceParts=- -o APT::Get::List-Cleanup=0; then
-    rm $list $key
-    kubejoin_fail "the repository does not answer, or its signature is wrong, so nothing was installed"
+  echo "deb [signed-by=$key] $prepare_packages/deb/ /" >"$1"
+  if ! prepare_apt_update --error-on=any -o Dir::Etc::SourceList="$1" -o Dir::Etc::SourceParts=- -o APT::Get::List-Cleanup=0; then
+    rm "$1" $key
+    kubejoin_fail "the repository does not answer, or its signature is wrong, so nothing was installed. For an old release, give a current key in kubejoin_repository_key, or use kubejoin_airgap_dir"
   fi
-  prepare_apt update || :
+}
+
+prepare_fetch_apt() {
+  local list=/etc/apt/sources.list.d/kubernetes.list
+  DEBIAN_FRONTEND=noninteractive dpkg --configure -a --force-confold || :
+  [ ! -e $list ] || grep -q kubejoin $list || mv $list $list.save
+  rm -f $list
+  # With one repository under two keys, apt does nothing at all any more.
+  [[ $(apt-get indextargets --no-release-info --format '$(REPO_URI)') == *"$prepare_packages/deb/"* ]] || prepare_add_apt_source $list
+  prepare_apt_update || :
   prepare_apt install --download-only "$@"
 }
 
@@ -103,7 +118,7 @@ prepare_fetch() {
 }
 
 prepare_unit() {
-  systemctl cat "$1" >/dev/null 2>&1 || printf '%s\n' '[Unit]' After=network-online.target StartLimitIntervalSec=0 \
+  systemctl cat "$1" >/dev/null 2>&1 || printf '%s\n' '[Unit]' {Wants,After}=network-online.target StartLimitIntervalSec=0 \
     '[Service]' "${@:2}" Restart=always RestartSec=5 '[Install]' WantedBy=multi-user.target >"/etc/systemd/system/$1.service"
 }
 
@@ -120,8 +135,17 @@ prepare_install_files() {
         ;;
     esac
   done
-  [ ${#prepare_kubernetes[@]} = 0 ] || prepare_unit kubelet EnvironmentFile=-/var/lib/kubelet/kubeadm-flags.env \
-    "ExecStart=$folder/kubelet --config=/var/lib/kubelet/config.yaml --kubeconfig=/etc/kubernetes/kubelet.conf --bootstrap-kubeconfig=/etc/kubernetes/bootstrap-kubelet.conf \$KUBELET_KUBEADM_ARGS"
+  [ ${#prepare_kubernetes[@]} = 0 ] || prepare_kubelet_unit "$folder/kubelet"
+}
+
+prepare_kubelet_unit() {
+  local run=(EnvironmentFile=-{/var/lib/kubelet/kubeadm-flags.env,/etc/{default,sysconfig}/kubelet} ExecStart=
+    "ExecStart=$1 --config=/var/lib/kubelet/config.yaml --kubeconfig=/etc/kubernetes/kubelet.conf --bootstrap-kubeconfig=/etc/kubernetes/bootstrap-kubelet.conf \$KUBELET_KUBEADM_ARGS \$KUBELET_EXTRA_ARGS")
+  # A package's unit would go on running the package's kubelet.
+  if systemctl cat kubelet >/dev/null 2>&1 && [[ $(systemctl show -p ExecStart kubelet) != *"path=$1 "* ]]; then
+    printf '%s\n' '[Service]' "${run[@]}" | prepare_write /etc/systemd/system/kubelet.service.d/90-kubejoin.conf || :
+  fi
+  prepare_unit kubelet "${run[@]}"
 }
 
 prepare_install() {

@@ -19,23 +19,30 @@ from ...inputs.variables import Settings
 from ...model import Cluster, Credentials, Host, Write
 from ...tokens import Grant
 from ..base import Sharing, SharingInputs, SharingNeeds
-from . import certificates
+from . import certificates, permissions
 
-TOKEN_GROUP = "system:bootstrappers:kubeadm:default-node-token"
 UPLOAD = f"{SYSTEM_SECRETS}/kubeadm-certs"
-_RBAC = "rbac.authorization.k8s.io"
-_READER = "kubeadm:kubeadm-certs"
 _NONCE_BYTES = 12
 _KEY_SETTING = "kubejoin_certificate_key"
 
 
 def needs(cluster: Cluster, common: Settings, hosts: Sequence[Host]) -> SharingNeeds:
-    if not hosts or common.pki_dir:
+    if not hosts:
         return SharingNeeds()
-    return SharingNeeds((UPLOAD,), tuple(certificates.paths(cluster).values()))
+    if common.pki_dir:
+        return SharingNeeds((permissions.KUBELET_ACCESS,))
+    return SharingNeeds((permissions.KUBELET_ACCESS, UPLOAD), tuple(certificates.paths(cluster).values()))
 
 
 def share(inputs: SharingInputs) -> Sharing:
+    shared = _certificates(inputs)
+    is_alone = all(host.founds for host in inputs.hosts)
+    if is_alone or not inputs.cluster.live or inputs.objects.get(permissions.KUBELET_ACCESS):
+        return shared
+    return replace(shared, writes=(*shared.writes, permissions.to_reach_kubelets()))
+
+
+def _certificates(inputs: SharingInputs) -> Sharing:
     cluster, common, hosts = inputs.cluster, inputs.common, inputs.hosts
     if common.pki_dir:
         with within("kubejoin_pki_dir"):
@@ -125,7 +132,7 @@ def _upload(
     # As kubeadm does it: a token without usages owns the Secret, which goes when that token expires.
     writes = [tokens.write(grant, f"{digest[:6]}.{digest[6:22]}", None)]
     if not ours:
-        writes += [Write(SYSTEM_SECRETS, _sealed(files, key, inputs), grant.path), *_permission()]
+        writes += [Write(SYSTEM_SECRETS, _sealed(files, key, inputs), grant.path), *permissions.to_read_the_upload()]
     return key, Sharing(writes=tuple(writes), grant=grant)
 
 
@@ -138,19 +145,3 @@ def _sealed(files: dict[str, str], key: str, inputs: SharingInputs) -> Json:
         # kubeadm wants the three keys even where an external etcd uses no TLS.
         data = dict.fromkeys(("external-etcd-ca.crt", "external-etcd.crt", "external-etcd.key"), b"") | data
     return {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "kubeadm-certs"}, "data": tokens.encoded(data)}
-
-
-def _permission() -> list[Write]:
-    base, common = (
-        f"/apis/{_RBAC}/v1/namespaces/kube-system",
-        {"apiVersion": f"{_RBAC}/v1", "metadata": {"name": _READER}},
-    )
-    rule = {"apiGroups": [""], "resources": ["secrets"], "resourceNames": ["kubeadm-certs"], "verbs": ["get"]}
-    binding = {
-        "roleRef": {"apiGroup": _RBAC, "kind": "Role", "name": _READER},
-        "subjects": [{"apiGroup": _RBAC, "kind": "Group", "name": TOKEN_GROUP}],
-    }
-    return [
-        Write(f"{base}/roles", {**common, "kind": "Role", "rules": [rule]}),
-        Write(f"{base}/rolebindings", {**common, "kind": "RoleBinding", **binding}),
-    ]

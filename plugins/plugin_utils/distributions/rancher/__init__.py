@@ -53,7 +53,7 @@ class Rancher(Distribution):
 
     def etcd_access(self, cluster: Cluster) -> ManagedEtcd:
         prefix = f"etcd.{self.name}.cattle.io"
-        return ManagedEtcd(observed.ETCD_LABEL, "/server/db", f"{prefix}/remove", f"{prefix}/removed-node-name")
+        return ManagedEtcd(observed.ETCD_LABEL, checks.ETCD_DATA, f"{prefix}/remove", f"{prefix}/removed-node-name")
 
     def reset_script(self, host: Host, cluster: Cluster) -> str:
         return checks.script_of(self._flavour, host, "rancher_reset", *self._flavour.units)

@@ -55,7 +55,7 @@ def bootstrap(flavour: Flavour, spec: NodeSpec, cluster: Cluster, credentials: C
             staging.place(credentials.lasting[name], f"{data_dir}/server/tls/{name}", 0o600)
     elif host.is_control_plane:
         # A server that starts with neither founds a cluster of its own.
-        guard = f"test -d {data_dir}/server/db/etcd || grep -q ^server: {flavour.config_dir}/config.yaml"
+        guard = f"test -d {data_dir}/{checks.ETCD_DATA} || grep -q ^server: {flavour.config_dir}/config.yaml"
         staging.place(
             f'[Service]\nExecStartPre=/bin/sh -c "{guard}"\n',
             f"/etc/systemd/system/{unit}.service.d/kubejoin.conf",

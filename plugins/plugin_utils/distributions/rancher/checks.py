@@ -16,10 +16,13 @@ from .base_config import base_of
 from .flavours import Flavour
 
 NODE_PASSWORD = "/etc/rancher/node/password"
+ETCD_DATA = "server/db/etcd/member"
 
 
 def traces(data_dir: str) -> tuple[str, ...]:
-    return f"{data_dir}/agent/kubelet.kubeconfig", f"{data_dir}/agent/client-kubelet.crt", f"{data_dir}/server/db"
+    # Not server/db itself, where an empty disk may be mounted.
+    below = ("agent/kubelet.kubeconfig", "agent/client-kubelet.crt", ETCD_DATA, "server/db/state.db")
+    return tuple(f"{data_dir}/{path}" for path in below)
 
 
 def layout(flavour: Flavour, host: Host) -> Json:

@@ -13,6 +13,13 @@ rancher_fence() {
   systemctl daemon-reload
 }
 
+# Any folder in it may be a mount point, which cannot be removed: etcd's own disk, or a share with the snapshots.
+rancher_empty() (
+  cd "$1" || exit
+  find . -path ./db/snapshots -prune -o ! -type d -exec rm -f {} +
+  find . -mindepth 1 -type d -empty ! -path './db/snapshots/*' -delete 2>/dev/null || :
+)
+
 # The program, its images, local volumes and etcd snapshots stay, which the uninstall script would take too.
 rancher_reset() {
   local unit snapshots=$rancher_data/server/db/snapshots
@@ -22,7 +29,8 @@ rancher_reset() {
   done
   # Stopping the unit leaves the pods running.
   if command -v "$rancher-killall.sh" >/dev/null; then env "${rancher^^}_DATA_DIR=$rancher_data" "$rancher-killall.sh"; else rancher_kill_pods; fi
-  [ ! -d "$snapshots" ] || mv "$snapshots" "$rancher_data/snapshots-until-$(date +%s)"
-  rm -rf "$rancher_data"/{server,agent/{etc,pod-manifests}} /etc/rancher/node "/etc/rancher/$rancher"/{config,"$rancher"}.yaml
+  [ ! -d "$snapshots" ] || mountpoint -q "$snapshots" || mv "$snapshots" "$rancher_data/snapshots-until-$(date +%s)"
+  [ ! -d "$rancher_data/server" ] || rancher_empty "$rancher_data/server"
+  rm -rf "$rancher_data"/{server/db/etcd/member,agent/{etc,pod-manifests}} /etc/rancher/node "/etc/rancher/$rancher"/{config,"$rancher"}.yaml
   rm -f "$rancher_data"/agent/*.{crt,key,kubeconfig}
 }

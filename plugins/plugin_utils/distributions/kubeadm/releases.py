@@ -1,0 +1,27 @@
+"""What differs between releases of kubeadm and the kubelet. Each constant names the first release of its kind."""
+
+from __future__ import annotations
+
+from ...inputs.formats import Version
+
+READS_V1BETA3 = Version(1, 22)
+REVOCABLE_ADMINS = Version(1, 29)
+ASKS_THE_RUNTIME_FOR_ITS_DRIVER = Version(1, 31)
+READS_V1BETA4 = Version(1, 31)
+ANNOTATES_IN_A_PHASE_OF_ITS_OWN = Version(1, 33)
+REFUSES_CGROUP_V1 = Version(1, 35)
+WITHOUT_FLEX_VOLUMES = Version(1, 36)
+WITHOUT_PROGRAM = {
+    "crictl": Version(1, 31),
+    "conntrack": Version(1, 32),
+    "iptables": Version(1, 32),
+    "ip": Version(1, 32),
+}
+
+
+def etcd_phases(kubeadm: Version) -> list[str]:
+    """Those that may add a member. A feature gate chooses where there are two, and an unknown name is an error."""
+    return [
+        *(["control-plane-join/etcd"] if kubeadm < Version(1, 35) else []),
+        *(["etcd-join"] if kubeadm >= Version(1, 31) else []),
+    ]
