@@ -1,7 +1,8 @@
 ---
 # The phases of the role remove, in three plays so that each is given only the hosts that it has work for.
 - name: Choose the hosts
-  hosts: all
+  # An inventory that is empty, or that Ansible cannot read, must not pass for success.
+  hosts: "{{ 'all' if groups.all else 'localhost' }}"
   gather_facts: false
   strategy: ansible.builtin.linear
   tasks:

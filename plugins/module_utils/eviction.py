@@ -22,11 +22,11 @@ _BY_READINESS = {
 }
 
 
-def drain(way: Json, seconds: dict[str, int]) -> Json:
+def drain(way: Json, uids: dict[str, str], seconds: dict[str, int]) -> Json:
     """Each Node within its `seconds`. All are cordoned first, so that no pod moves twice, and uncordoned on failure."""
     _, kubectl = locate([way])
     with connect(kubectl) as api:
-        nodes = {name: node for name in seconds if (node := api.get(f"{NODES}/{name}"))}
+        nodes = {name: node for name, uid in uids.items() if (node := _as_planned(api, name, uid))}
         open_before = [name for name, node in nodes.items() if not node["spec"].get("unschedulable")]
         _cordon(api, open_before, True)
         for name, node in nodes.items():
@@ -41,6 +41,13 @@ def drain(way: Json, seconds: dict[str, int]) -> Json:
     return {}
 
 
+def _as_planned(api: Api, name: str, uid: str) -> Json | None:
+    node = api.get(f"{NODES}/{name}")
+    if node and node["metadata"]["uid"] != uid:
+        raise refuse(f"the Node {name} is newer than the plan, so it stays", "run again")
+    return node
+
+
 def _cordon(api: Api, names: list[str], value: bool | None) -> None:
     for name in names:
         api.send("PATCH", f"{NODES}/{name}", {"spec": {"unschedulable": value}}, tolerate=(404,))
@@ -52,12 +59,13 @@ def remove_members(access: Json, ids: list[str]) -> Json:
     return {}
 
 
-def have_members_removed(way: Json, names: list[str], request: str, confirmation: str) -> Json:
+def have_members_removed(way: Json, uids: dict[str, str], request: str, confirmation: str) -> Json:
     """Ask the distribution by one annotation on each member's Node, and wait for the other."""
     with reach(way) as api:
-        for name in names:
+        for name, uid in uids.items():
             path, deadline = f"{NODES}/{name}", time.monotonic() + _CONFIRMATION_SECONDS
-            node = api.send("PATCH", path, {"metadata": {"annotations": {request: "true"}}}, tolerate=(404,))
+            patch = {"metadata": {"uid": uid, "annotations": {request: "true"}}}
+            node = _as_planned(api, name, uid) and api.send("PATCH", path, patch, tolerate=(404,))
             while node and not node["metadata"]["annotations"].get(confirmation):
                 if time.monotonic() > deadline:
                     raise refuse(

@@ -41,12 +41,16 @@ def test_a_list_is_read_to_its_last_page(way, monkeypatch):
         assert client.items("/api/v1/namespaces") == whole
 
 
-def test_a_node_that_is_newer_than_the_plan_is_not_deleted(way):
+def test_a_node_that_is_newer_than_the_plan_stays(way):
     path = f"{NODES}/again"
     with reach(way) as client:
         planned = client.send("POST", NODES, {"metadata": {"name": "again"}})["metadata"]["uid"]
         client.send("DELETE", path)
         newer = client.send("POST", NODES, {"metadata": {"name": "again"}})["metadata"]["uid"]
+    with pytest.raises(JoinError, match="newer than the plan"):
+        eviction.drain(way, {"again": planned}, {"again": 5})
+    with pytest.raises(JoinError, match="newer than the plan"):
+        eviction.have_members_removed(way, {"again": planned}, "remove", "removed")
     with pytest.raises(JoinError, match="UID"):
         eviction.delete(way, {path: planned})
     assert [eviction.delete(way, {path: newer})["deleted"] for _ in range(2)] == [[path], []]

@@ -117,6 +117,7 @@ def test_pools_instance_data_and_a_unit_that_runs_until_it_succeeds(lab, example
     assert ign.sh("id -Gn ops; stat -c %a /etc/special").split() == ["users", "adm", "sudo", "team", "2755"]
     ign.reboot()
     assert ign.succeeds("mountpoint /var/mnt/my-disk && mountpoint /var/my-disk")
+    assert "local-fs.target" in ign.sh("systemctl show -p Before /var/mnt/my-disk")
     assert ign.sh("cat /root/runs") == "boot\ntry 100% $HOME\ntry 100% $HOME\nboot\n"
 
     controller.join().succeeded()

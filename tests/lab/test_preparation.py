@@ -38,6 +38,8 @@ def test_wrong_signatures_and_checksums_install_nothing(lab, cluster, key, contr
     repository.write_airgap_folder(controller.folder / "files")
     with (controller.folder / "files/runc").open("ab") as tampered:
         tampered.write(b"\0")
+    theirs = machines[0].path("/etc/apt/sources.list.d/kubernetes.list")
+    theirs.write_text("# theirs\n")
     wrong_key = repository.new_key(controller.folder / "gpg")
     controller.inventory(
         {"cp1": {}}, {"apt": {"mirror": MIRROR, "repository_key": wrong_key}, "airgap": {"airgap_dir": "files"}}
@@ -46,6 +48,7 @@ def test_wrong_signatures_and_checksums_install_nothing(lab, cluster, key, contr
         "no container runtime answers. Fix: install, configure and start containerd, or set kubejoin_prepare"
     )
     controller.join("-e", "kubejoin_prepare=true").failed_with("its signature is wrong", "bad checksum: runc")
+    assert theirs.read_text() == "# theirs\n"
     for machine in machines:
         assert not machine.succeeds("command -v kubeadm || command -v containerd || ls /etc/sysctl.d/*kubejoin*")
 

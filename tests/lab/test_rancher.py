@@ -88,6 +88,7 @@ def test_servers_and_agents_join_by_every_delivery(lab, cluster, flavour, contro
     assert controller.join(*lasting).succeeded().changed == 0
     assert config_of(booted[0], flavour)["cluster-cidr"] == [CIDR]
 
+    with_own_disk.write(f"/usr/local/bin/{flavour}-killall.sh", f"#!/bin/sh\n! ls {data}/server/db/etcd/member", 0o755)
     # With RKE2, the snapshots are on a share.
     share, kept = (
         ("mount -t tmpfs tmpfs .; cd $PWD", "server/db/snapshots") if flavour == "rke2" else (":", "snapshots-until-*")

@@ -222,8 +222,15 @@ def test_the_worker_role_with_a_kubeconfig_and_file_discovery(lab, cluster, cont
     play = {"hosts": "all", "gather_facts": False, "vars": {"kubejoin_kubeconfig": "admin.conf", "origin": "play"}}
     support.write_json(controller.folder / "site.yml", [{**play, "roles": [role]}])
     damaged = controller.play("site.yml", "-e", "kubejoin_kubeconfig=cut.conf")
-    secrets.assert_none_in(damaged.failed_with("error loading config file", "cut.conf").output, [kubeconfig[-400:-340]])
-    assert "read with the kubeconfig" in controller.play("site.yml").succeeded().output
+    secrets.assert_none_in(
+        damaged.failed_with("kubejoin_kubeconfig (cut.conf): not valid YAML").output, [kubeconfig[-400:-340]]
+    )
+    assert controller.play("site.yml", "--check").succeeded().row("r1").startswith("r1 worker join")
+    (controller.folder / "password").write_text("password")
+    vault = ("--vault-password-file", "password")
+    support.ansible("ansible-vault", "encrypt", *vault, "admin.conf", folder=controller.folder).succeeded()
+    assert "read with the kubeconfig" in controller.play("site.yml", *vault).succeeded().output
+    assert not list(controller.folder.glob(".ansible/tmp/*/kubejoin"))
     assert cluster.nodes()["r1"]["metadata"]["labels"]["from"] == "play"
     assert kubelet_server(by_role) == f"https://{ENDPOINT}" and not cluster.secrets()
     assert not passed_over.path("/var/lib/kubejoin").exists()

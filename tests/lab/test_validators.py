@@ -1,11 +1,14 @@
 """What we render, judged by the programs that read it."""
 
 import json
+from contextlib import suppress
 from urllib.parse import quote
 
 import pytest
 from ansible_collections.kubejoin.nodes.plugins.filter.kubeadm_join_configuration import kubeadm_join_configuration
+from ansible_collections.kubejoin.nodes.plugins.module_utils.errors import JoinError
 from ansible_collections.kubejoin.nodes.plugins.plugin_utils.distributions.kubeadm import releases
+from ansible_collections.kubejoin.nodes.plugins.plugin_utils.ignition import config as ignition_config
 from ansible_collections.kubejoin.nodes.plugins.plugin_utils.inputs import formats
 
 from tests import samples, support
@@ -119,3 +122,34 @@ def test_cloud_init_accepts_our_user_data(machine, case):
     machine.write("/root/user-data", user_data(role, PKI, **settings))
     verdict = machine.sh("cloud-init schema --config-file /root/user-data 2>&1")
     assert "Valid schema" in verdict and "eprecat" not in verdict
+
+
+def luks(**clevis):
+    return {"luks": [{"name": "a", "device": "/dev/a", "clevis": clevis}]}
+
+
+def fetched(source):
+    return {"files": [{"path": "/a", "contents": {"source": source}}]}
+
+
+@pytest.mark.parametrize(
+    "storage",
+    [
+        luks(custom={"pin": "tpm2", "config": "{}"}),
+        luks(custom={"pin": "tpm2"}),
+        luks(custom={"pin": "other", "config": "{}"}),
+        luks(tang=[{"url": "http://a", "thumbprint": "a"}]),
+        luks(tang=[{"url": "ftp://a", "thumbprint": "a"}]),
+        *map(fetched, ["https://a b/c", "https://a/%zz", "https://u:p@[::1]:1/a b%20?%zz#c", "s3://a/b", "tftp://a"]),
+        {"disks": [{"device": "/dev/a", "partitions": [{"number": 1, "shouldExist": False}, {"label": "a"}]}]},
+        {"disks": [{"device": "/dev/a", "partitions": [{"number": 1, "shouldExist": False}, {"number": 2}]}]},
+    ],
+)
+def test_we_refuse_what_ignition_refuses(lab, storage):
+    def accepts(judge, refusal):
+        with suppress(refusal):
+            judge(json.dumps({"ignition": {"version": "3.3.0"}, "storage": storage}))
+            return True
+        return False
+
+    assert accepts(ignition_config.read, JoinError) == accepts(image.ignition_findings, RuntimeError)

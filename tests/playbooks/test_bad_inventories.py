@@ -29,6 +29,17 @@ def test_an_ini_inventory_from_windows_with_extra_variables(tmp_path):
     assert "v1beta3" in user_data(tmp_path, "vm") and "NoSchedule" in user_data(tmp_path, "vm")
 
 
+def test_an_inventory_that_ansible_cannot_read_is_no_success(tmp_path):
+    (tmp_path / "inventory.yml").write_text("kube_node:\n\thosts: [")
+    play(tmp_path).failed_with("the inventory has neither the group", "check that Ansible could read it")
+
+
+def test_a_kubeconfig_that_chooses_no_cluster_is_refused(tmp_path):
+    support.inventory(tmp_path, {}, {"vm": {"kubejoin_via": "cloud-init"}}, {"kubejoin_kubeconfig": "config"})
+    (tmp_path / "config").write_text('kind: Config\ncurrent-context: ""\n')
+    play(tmp_path).failed_with("kubejoin_kubeconfig (config): has no current-context")
+
+
 def test_hostile_text_is_refused_or_stays_text(tmp_path):
     class Unsafe(str):
         pass

@@ -31,6 +31,8 @@ def test_only_the_founder_holds_ca_keys_and_its_bytes_never_change(folder):
     }
     contents = {host: str((written_files if text[0] == "#" else ignited_files)(text)) for host, text in texts.items()}
     assert [host for host, text in contents.items() if "PRIVATE KEY" in text] == ["cp1"] and len(contents) == 5
+    # cp3 may have a read-only /usr.
+    assert "value: /opt/libexec/" in contents["cp1"] and "mkdir -p /opt/libexec/" in contents["cp3"]
     assert json.loads((out / ".kubejoin.json").read_text())["format"] == 1
     assert (
         yaml.safe_load((out / "admin.conf").read_text())["clusters"][0]["cluster"]["server"]
@@ -43,15 +45,6 @@ def test_only_the_founder_holds_ca_keys_and_its_bytes_never_change(folder):
     assert "write user-data" in play(folder, *CREATE).succeeded().row("cp0")
     assert (out / "cp1/user-data").read_text() == texts["cp1"]
     play(folder, "-e", "kubejoin_create=cp2").failed_with("founded before, or on another host")
-
-
-def test_a_founder_with_a_read_only_usr_moves_the_plugin_folder(folder):
-    play(folder, *CREATE, "-e", "kubejoin_via=ignition").succeeded()
-    founder, sibling = (
-        ignited_files((folder / f"kubejoin-out/{name}/config.ign").read_text()) for name in ("cp1", "cp2")
-    )
-    assert b"value: /opt/libexec/" in founder["/var/lib/kubejoin/stage/kubeadm-join.yaml"]
-    assert b"mkdir -p /opt/libexec/" in sibling["/var/lib/kubejoin/stage/join.sh"]
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ import fcntl
 import hashlib
 import pickle
 import shutil
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -40,6 +41,12 @@ class Store:
     def get(self, key: Key[T]) -> T | None:
         path = self._path(key)
         return pickle.loads(path.read_bytes()) if path.exists() else None
+
+    def file_with(self, content: bytes) -> str:
+        self._folder.mkdir(0o700, exist_ok=True)
+        with tempfile.NamedTemporaryFile(dir=self._folder, delete=False) as file:
+            file.write(content)
+        return file.name
 
     @contextmanager
     def locked(self) -> Iterator[None]:

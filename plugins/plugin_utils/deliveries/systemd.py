@@ -59,9 +59,13 @@ def device_of(mount: Mount) -> str:
     return source
 
 
+def _target_of(mount: Mount) -> str:
+    return "remote-fs" if mount.kind in _OVER_THE_NETWORK or "_netdev" in mount.options else "local-fs"
+
+
 def mount_unit(mount: Mount) -> tuple[str, str]:
     """The unit's name and text."""
-    device, remote = device_of(mount), mount.kind in _OVER_THE_NETWORK or "_netdev" in mount.options
+    device = device_of(mount)
     values = {
         "What": device,
         "Where": mount.point,
@@ -70,7 +74,7 @@ def mount_unit(mount: Mount) -> tuple[str, str]:
     }
     lines = [f"{key}={value.replace('%', '%%')}" for key, value in values.items() if value and value != "auto"]
     if mount.point:
-        name, section, target = f"{escape_path(mount.point)}.mount", "Mount", "remote-fs" if remote else "local-fs"
+        name, section, target = f"{escape_path(mount.point)}.mount", "Mount", _target_of(mount)
     else:
         name, section, target = f"{escape_path(device)}.swap", "Swap", "swap"
     return name, "\n".join(
@@ -80,5 +84,7 @@ def mount_unit(mount: Mount) -> tuple[str, str]:
 
 def fstab_line(mount: Mount) -> str:
     """To the same effect as its unit: a failure stops the join, not the boot."""
-    options = ",".join([*mount.options, "nofail", f"x-systemd.before={JOIN_UNIT}"])
+    # nofail alone would let the kubelet start before the mount.
+    order = (f"x-systemd.before={unit}" for unit in (f"{_target_of(mount)}.target", JOIN_UNIT))
+    options = ",".join([*mount.options, "nofail", *order])
     return f"\n{device_of(mount)} {mount.point} {mount.kind} {options} 0 0\n"

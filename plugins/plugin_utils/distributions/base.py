@@ -193,7 +193,7 @@ class Distribution(ABC):
         """What to do about each applicant, given the cluster's certificate requests and the Nodes that exist."""
         return [Admission() for _ in applicants]
 
-    def blueprint(self, founder: Host) -> Blueprint:
+    def blueprint(self, founder: Host, others: Sequence[Host]) -> Blueprint:
         raise self._lacks("founding")
 
     def new_secrets(self, founder: Host, now: int) -> dict[str, str]:

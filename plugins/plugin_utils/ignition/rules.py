@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Callable, Iterator
 from itertools import pairwise
@@ -13,6 +14,8 @@ Faults = Iterator[tuple[str, str]]
 
 SCHEMES_SINCE = {"http": 0, "https": 0, "tftp": 0, "s3": 0, "data": 0, "gs": 2, "arn": 4}
 _CLEAN_PATH = re.compile(r"/|(?:/(?!\.\.?(?:/|$))[^/]+)+", re.DOTALL)
+# As far as Go's parser is strict: in the host, and about escapes before the query.
+_URL = re.compile(r"\w+:(?://[^/?#\x00-\x20]*(?![^/?#]))?(?!//)(?:[^%?\x00-\x1f]|%[0-9a-fA-F]{2})*(?:\?[^\x00-\x1f]*)?")
 _HASH = re.compile(r"sha512-[0-9a-fA-F]{128}|sha256-[0-9a-fA-F]{64}")
 _GUID = re.compile(r"(?:[0-9A-Fa-f]{8}(?:-[0-9A-Fa-f]{4}){4}[0-9A-Fa-f]{8})?")
 _UNIT_KINDS = [
@@ -49,6 +52,8 @@ def _resource(entry: Json) -> Faults:
     scheme, digest = scheme_of(entry), entry.get("verification", {}).get("hash")
     if entry.get("source") and scheme not in SCHEMES_SINCE:
         yield "source", f"its scheme is none of {', '.join(SCHEMES_SINCE)}"
+    elif entry.get("source") and scheme not in ("data", "arn") and not _URL.fullmatch(entry["source"]):
+        yield "source", "not a URL"
     if entry.get("compression", "") not in ("", "gzip") or (entry.get("compression") and scheme == "s3"):
         yield "compression", "only gzip is known, and not with s3"
     if digest is not None and not (_HASH.fullmatch(digest) and "source" in entry):
@@ -147,6 +152,8 @@ def _disk(entry: Json) -> Faults:
     labels = [partition["label"] for partition in partitions if "label" in partition]
     if len(set(labels)) != len(labels):
         yield "partitions", "two have the same label"
+    if any(p.get("shouldExist") is False for p in partitions) and not all(p.get("number") for p in partitions):
+        yield "partitions", "where one should not exist, each needs a number"
     placed = sorted((p["startMiB"], p.get("sizeMiB") or 1) for p in partitions if p.get("startMiB"))
     if any(start + size > following for (start, size), (following, _) in pairwise(placed)):
         yield "partitions", "two overlap"
@@ -174,6 +181,23 @@ def _luks(entry: Json) -> Faults:
         yield "cex", "mixed with clevis or a key file"
 
 
+def _custom_pin(entry: Json) -> Faults:
+    if any(entry.values()):
+        if entry.get("pin") not in ("tpm2", "tang", "sss"):
+            yield "pin", "none of tpm2, tang, sss"
+        if not entry.get("config"):
+            yield "config", "missing"
+
+
+def _tang(entry: Json) -> Faults:
+    if not (entry["url"].startswith(("http://", "https://")) and _URL.fullmatch(entry["url"])):
+        yield "url", "not an http or https URL"
+    try:
+        json.loads(entry.get("advertisement") or "{}")
+    except (ValueError, RecursionError):
+        yield "advertisement", "not JSON"
+
+
 def _config(entry: Json) -> Faults:
     storage = entry.get("storage", {})
     links = {link["path"] for link in storage.get("links", ())}
@@ -195,6 +219,7 @@ def _config(entry: Json) -> Faults:
 
 RULES: dict[str, Callable[[Json], Faults]] = {
     "config": _config,
+    "custom": _custom_pin,
     "directory": _node,
     "disk": _disk,
     "dropin": _dropin,
@@ -209,6 +234,7 @@ RULES: dict[str, Callable[[Json], Faults]] = {
     "raid": _raid,
     "reference": _reference,
     "resource": _resource,
+    "tang": _tang,
     "unit": _unit,
 }
 

@@ -56,8 +56,8 @@ def begin(
     founder, common = _founder(selection), selection.common
     distribution = DISTRIBUTIONS[finding.declared_distribution(common)]
     raise_all(_obstacles(selection, founder, answers, ledger))
-    blueprint = distribution.blueprint(founder)
     others = [host for host in selection.control_planes if host.name != founder.name]
+    blueprint = distribution.blueprint(founder, others)
     endpoint, version = common.endpoint or blueprint.endpoint, common.kubernetes_version or blueprint.version
     if (not endpoint and not (founder.over_ssh or founder.settings.node_ip)) or (
         others and not endpoint and blueprint.needs_endpoint

@@ -119,8 +119,8 @@ def _groups(
     if role is None and control_planes is None and workers is None:
         raise refuse(
             f"the inventory has neither the group {names.control_plane_group} nor {names.worker_group}",
-            "put the hosts in them, or name your groups in kubejoin_control_plane_group and kubejoin_worker_group "
-            "for all hosts",
+            "check that Ansible could read it, and put the hosts in them; or name your groups, for all hosts, in "
+            "kubejoin_control_plane_group and kubejoin_worker_group",
         )
     also = batch if role is Role.CONTROL_PLANE else ()
     if control_planes and (strays := sorted(set(also).intersection(workers or ()).difference(control_planes))):

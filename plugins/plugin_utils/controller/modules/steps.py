@@ -14,13 +14,14 @@ from ...planning import finding, report, standalone
 from ...planning.finding import Sighting
 from ...planning.plan import Action
 from ...tokens import Grant
+from ..kubeconfig import kubeconfig_path
 from ..output_folder import OutputFolder, differs
 from ..session import Session, apply, call_cluster
 
 
 def _look(session: Session, kubeconfig: str | None) -> Sighting:
     source = finding.CONTROLLER if kubeconfig else session.delegate
-    request = finding.observe_request([], kubeconfig and session.find_file(kubeconfig))
+    request = finding.observe_request([], kubeconfig_path(session, kubeconfig, "kubeconfig"))
     observation = call_cluster(session, source, "observe", request)
     if not observation["way"]:
         raise refuse(f"{source} is not a control plane", "delegate the task to one, or give it a kubeconfig")

@@ -11,6 +11,7 @@ from ...model import Node, Role
 from ...planning import finding, founding, planner, questions, report, selection
 from ...planning.finding import Sighting
 from ...planning.plan import Action, Plan, Situation
+from ..kubeconfig import kubeconfig_path
 from ..output_folder import OutputFolder, differs
 from ..session import Session, call_cluster
 from .handover import (
@@ -45,7 +46,7 @@ def select(session: Session, role: Role | None, removing: bool) -> Json:
         return {}
     if len(chosen.problems) == len(chosen.hosts):
         raise JoinError(*chosen.all_problems)
-    kubeconfig = chosen.common.kubeconfig and session.find_file(chosen.common.kubeconfig)
+    kubeconfig = kubeconfig_path(session, chosen.common.kubeconfig, "kubejoin_kubeconfig")
     declared = None if removing else finding.declared(chosen)
     store.put(SEARCH, Search(chosen, kubeconfig, Sighting(declared) if declared else None))
     store.put(HOSTS.of("sources"), [] if declared else ["localhost"] if kubeconfig else finding.sources(chosen))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from ....module_utils.api_paths import NODES
 from ....module_utils.calls import Json
 from ....module_utils.errors import JoinError, collecting
 from ...distributions.base import ManagedEtcd
@@ -30,7 +31,8 @@ def remove_members(session: Session, rows: list[HostPlan], seen: Sighting) -> No
     if ids := [member["id"] for member in etcd.in_leaving_order(rows)]:
         access = seen.distribution.etcd_access(seen.cluster)
         if isinstance(access, ManagedEtcd):
-            request = {"way": seen.way, "names": ids, "request": access.request, "confirmation": access.confirmation}
+            uids = {name: seen.nodes[name].uid for name in ids}
+            request = {"way": seen.way, "uids": uids, "request": access.request, "confirmation": access.confirmation}
             call_cluster(session, seen.source, "have_members_removed", request)
         else:
             call_cluster(session, seen.source, "remove_members", {"access": vars(access), "ids": ids})
@@ -62,12 +64,12 @@ def evict(session: Session) -> Json:
     if not (work := work_of(session)) or is_halted(session):
         return SKIPPED
     plan, seen, _ = work
-    seconds = {
-        row.eviction.node: row.host.settings.join_timeout for row in plan.hosts if row.eviction and row.eviction.node
-    }
+    leaving = [(row.eviction, row.host.settings) for row in plan.hosts if row.eviction and row.eviction.node]
+    uids = {eviction.node: eviction.uids[f"{NODES}/{eviction.node}"] for eviction, _ in leaving}
+    seconds = {eviction.node: settings.join_timeout for eviction, settings in leaving}
     with halting_on_failure(session):
         if seconds:
-            call_cluster(session, seen.source, "drain", {"way": seen.way, "seconds": seconds})
+            call_cluster(session, seen.source, "drain", {"way": seen.way, "uids": uids, "seconds": seconds})
         remove_members(session, plan.hosts, seen)
     return {"changed": bool(seconds or etcd.in_leaving_order(plan.hosts))}
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from ....module_utils.calls import Json
 from ....module_utils.errors import refuse, within
@@ -25,12 +25,13 @@ def _configuration(settings: Settings) -> Json:
         return init_configuration.read_cluster(document, CLUSTER)
 
 
-def blueprint(founder: Host) -> Blueprint:
+def blueprint(founder: Host, others: Sequence[Host]) -> Blueprint:
     config = _configuration(founder.settings)
     kubelet = join_configuration.by_kind(founder.settings.base_documents or []).get("KubeletConfiguration", {})
     endpoint, written = config.get("controlPlaneEndpoint"), config.get("kubernetesVersion")
     version = formats.version(written, "") if written else None
-    if founder.settings.via == "ignition":
+    # A first-boot founder's bytes must not depend on who else is in the inventory.
+    if not founder.over_ssh or any(host.settings.via == "ignition" for host in others):
         config = flex_volumes.moved(config, founder.settings.kubernetes_version or version)
     return Blueprint(network.endpoint(endpoint, "") if endpoint else None, version, {**config, "kubelet": kubelet})
 

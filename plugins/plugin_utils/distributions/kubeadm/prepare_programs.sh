@@ -60,9 +60,11 @@ prepare_add_apt_source() {
   fi
   prepare_download_key "$prepare_packages/deb/Release.key"
   kubejoin_install "$prepare_key" $key 644
+  [ ! -e "$1" ] || mv "$1" "$1.kubejoin.save"
   echo "deb [signed-by=$key] $prepare_packages/deb/ /" >"$1"
   if ! prepare_apt_update --error-on=any -o Dir::Etc::SourceList="$1" -o Dir::Etc::SourceParts=- -o APT::Get::List-Cleanup=0; then
     rm "$1" $key
+    [ ! -e "$1.kubejoin.save" ] || mv "$1.kubejoin.save" "$1"
     kubejoin_fail "the repository does not answer, or its signature is wrong, so nothing was installed. For an old release, give a current key in kubejoin_repository_key, or use kubejoin_airgap_dir"
   fi
 }
@@ -70,8 +72,7 @@ prepare_add_apt_source() {
 prepare_fetch_apt() {
   local list=/etc/apt/sources.list.d/kubernetes.list
   DEBIAN_FRONTEND=noninteractive dpkg --configure -a --force-confold || :
-  [ ! -e $list ] || grep -q kubejoin $list || mv $list $list.save
-  rm -f $list
+  ! grep -qs kubejoin $list || rm $list
   # With one repository under two keys, apt does nothing at all any more.
   [[ $(apt-get indextargets --no-release-info --format '$(REPO_URI)') == *"$prepare_packages/deb/"* ]] || prepare_add_apt_source $list
   prepare_apt_update || :

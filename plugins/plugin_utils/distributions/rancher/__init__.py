@@ -85,7 +85,7 @@ class Rancher(Distribution):
             found[host.name] = Credentials(token, lasting={**lasting, "token": token})
         return Sharing(found)
 
-    def blueprint(self, founder: Host) -> Blueprint:
+    def blueprint(self, founder: Host, others: Sequence[Host]) -> Blueprint:
         if not founder.over_ssh:
             raise refuse(f"{self.name} is founded over SSH only", "set it to ssh for the founder", "kubejoin_via")
         return Blueprint(None, None, {"config": base_config.base_of(self._flavour, founder)[0]}, needs_endpoint=False)

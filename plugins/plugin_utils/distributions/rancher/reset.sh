@@ -5,7 +5,7 @@ rancher_kill_pods() {
   for shim in $(pgrep -f "^$rancher_data/data/.*/containerd-shim"); do pkill -KILL -P "$shim" || :; kill -KILL "$shim"; done
 }
 
-# A removed server leaves a tombstone and exits. Started again, it would rejoin, or found a cluster of its own.
+# A removed k3s server leaves a tombstone and exits. Started again, it would rejoin, or found a cluster of its own.
 rancher_fence() {
   mkdir -p "/run/systemd/system/$1.service.d"
   printf '%s\n' '[Service]' "ExecStartPre=/usr/bin/test ! -e \"$rancher_data/server/db/etcd/tombstone\"" \
@@ -27,10 +27,12 @@ rancher_reset() {
     if systemctl cat "$unit" >/dev/null 2>&1; then systemctl -q disable --now "$unit"; fi
     rm -f "/etc/systemd/system/$unit.service.d/kubejoin.conf" "/run/systemd/system/$unit.service.d/kubejoin-fence.conf"
   done
+  # Already now, since the killall script of an old release unmounts etcd's disk.
+  rm -rf "$rancher_data/server/db/etcd/member" || :
   # Stopping the unit leaves the pods running.
   if command -v "$rancher-killall.sh" >/dev/null; then env "${rancher^^}_DATA_DIR=$rancher_data" "$rancher-killall.sh"; else rancher_kill_pods; fi
   [ ! -d "$snapshots" ] || mountpoint -q "$snapshots" || mv "$snapshots" "$rancher_data/snapshots-until-$(date +%s)"
-  [ ! -d "$rancher_data/server" ] || rancher_empty "$rancher_data/server"
   rm -rf "$rancher_data"/{server/db/etcd/member,agent/{etc,pod-manifests}} /etc/rancher/node "/etc/rancher/$rancher"/{config,"$rancher"}.yaml
   rm -f "$rancher_data"/agent/*.{crt,key,kubeconfig}
+  [ ! -d "$rancher_data/server" ] || rancher_empty "$rancher_data/server"
 }
