@@ -9,8 +9,10 @@ description:
   - Reads a KubeadmConfig, KubeadmConfigTemplate or KubeadmControlPlane, or the RKE2 kind of the same name, in v1beta1
     or v1beta2.
   - Instance data keeps working in the node name, kubelet arguments, files and commands.
-  - A bootstrap field that cannot be carried over is an error that names it. Replicas, rollout and infrastructure
-    references are not bootstrap settings, and are not read.
+  - A bootstrap field that cannot be carried over is an error that names it. Replicas, rollout, infrastructure
+    references and the Machines' labels are not bootstrap settings, and are not read.
+  - For a control plane's kind, give P(kubejoin.nodes.user_data#filter) the role V(control_plane).
+  - An RKE2 kind sets C(prepare), since Cluster API installs RKE2 at boot. The version must then name a whole release.
 version_added: 0.1.0
 author: The kubejoin.nodes maintainers (!UNKNOWN)
 positional: name, secrets

@@ -19,9 +19,8 @@ options:
     type: raw
     required: true
   _children:
-    description: The children, in order.
-    type: list
-    elements: raw
+    description: The children, in order, each as an argument of its own.
+    type: raw
 """
 
 EXAMPLES = r"""

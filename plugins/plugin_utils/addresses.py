@@ -69,6 +69,12 @@ def read_machines(value: Any, path: str) -> list[Machine]:
     return readers.list_of(_machine)(value, path)
 
 
+def _address(value: Any, path: str) -> tuple[str, str]:
+    kind = readers.one_of("Hostname", "InternalIP", "ExternalIP", "InternalDNS", "ExternalDNS")
+    found = readers.record({"type": kind, "address": readers.text}, required=["type"])(value, path)
+    return found["type"], found.get("address", "")
+
+
 def _machine(value: Any, path: str) -> Machine:
     def part(parent: dict[str, Any], key: str) -> dict[str, Any]:
         return readers.mapping(parent.get(key) or {}, f"{path}.{key}")
@@ -77,12 +83,14 @@ def _machine(value: Any, path: str) -> Machine:
         return readers.list_of(readers.mapping)(parent.get(key) or [], f"{path}.{key}")
 
     given = readers.mapping(value, path)
+    if not given.keys() & {"metadata", "addresses"}:
+        raise refuse("is no Machine or Node, and has no addresses", "give those, or the `resources` of a result", path)
     metadata, status = (part(given, "metadata"), part(given, "status")) if "metadata" in given else (given, given)
     states = [str(entry.get("status")) for entry in entries(status, "conditions") if entry.get("type") == "Ready"]
     ready = states[0] == "True" if states else given.get("ready")
     return Machine(
         readers.text(metadata.get("name"), f"{path}.name"),
-        tuple((str(entry.get("type")), str(entry.get("address"))) for entry in entries(status, "addresses")),
+        tuple(readers.list_of(_address)(status.get("addresses") or [], f"{path}.addresses")),
         False if metadata.get("deletionTimestamp") else None if ready is None else readers.boolean(ready, path),
     )
 

@@ -34,6 +34,13 @@ def test_an_inventory_that_ansible_cannot_read_is_no_success(tmp_path):
     play(tmp_path).failed_with("the inventory has neither the group", "check that Ansible could read it")
 
 
+def test_what_would_be_passed_over_is_refused(tmp_path):
+    waiting = {"hosts": {"vm": {"kubejoin_wait_for_first_boot": True}}, "vars": COMMON}
+    support.write_json(tmp_path / "inventory.yml", {"kube_control_plane": {}, "kube_nodes": waiting})
+    play(tmp_path).failed_with("has no group kube_node, but it has kube_nodes")
+    play(tmp_path, PLAYBOOK, "-e", "kubejoin_worker_group=kube_nodes").failed_with("cannot be asked who has joined")
+
+
 def test_a_kubeconfig_that_chooses_no_cluster_is_refused(tmp_path):
     support.inventory(tmp_path, {}, {"vm": {"kubejoin_via": "cloud-init"}}, {"kubejoin_kubeconfig": "config"})
     (tmp_path / "config").write_text('kind: Config\ncurrent-context: ""\n')

@@ -93,6 +93,7 @@ kubejoin_files:
 """
     )
     support.inventory(tmp_path, {}, {"vm": {}}, {**COMMON, "kubejoin_token": None})
+    play(tmp_path).failed_with("--ask-vault-pass")
     play(tmp_path, PLAYBOOK, "--vault-password-file", "password").succeeded()
     files = written_files(user_data(tmp_path, "vm"))
     assert [files[path] for path in ("/a", "/b", "/vm")] == [

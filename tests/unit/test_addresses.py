@@ -75,3 +75,15 @@ def test_real_objects(corpus):
     assert registration_addresses(nodes, "internal-first") == ["172.31.21.92"]
     ready = yaml.safe_load((corpus / "rke2/capi-machine-ready.yaml").read_text())
     assert registration_addresses([ready], "internal-first") == ["10.10.10.10"]
+
+
+@pytest.mark.parametrize(
+    ("machine", "message"),
+    [
+        ({"name": "a", "address": "10.0.0.1"}, "has no addresses"),
+        ({"name": "a", "addresses": [{"type": "internalIP"}]}, "InternalIP"),
+    ],
+)
+def test_a_machine_that_would_give_nothing_by_mistake_is_refused(machine, message):
+    with pytest.raises(AnsibleFilterError, match=message):
+        registration_addresses([machine], "internal-first")

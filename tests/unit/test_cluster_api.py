@@ -2,12 +2,14 @@ import pytest
 import yaml
 from ansible.errors import AnsibleFilterError
 from ansible_collections.kubejoin.nodes.plugins.filter.from_cluster_api import from_cluster_api
+from ansible_collections.kubejoin.nodes.plugins.module_utils.errors import JoinError
 
-from tests import samples
+from tests import samples, support
+from tests.unit.planned import join_configuration, user_data
 
 
-def manifest(name="a", version="v1beta1", **spec):
-    header = {"apiVersion": f"bootstrap.cluster.x-k8s.io/{version}", "kind": "KubeadmConfig"}
+def manifest(name="a", version="v1beta1", kind="KubeadmConfig", **spec):
+    header = {"apiVersion": f"bootstrap.cluster.x-k8s.io/{version}", "kind": kind}
     return yaml.safe_dump({**header, "metadata": {"name": name}, "spec": spec})
 
 
@@ -39,6 +41,21 @@ def test_fields_are_carried_over():
     }
 
 
+def test_a_control_plane_keeps_its_role_taints_and_etcd_folder():
+    taint, etcd = {"key": "t", "effect": "NoSchedule"}, {"local": {"dataDir": "/disk/etcd"}}
+    machines, config = (
+        {"spec": {"taints": [{**taint, "propagation": "Always"}]}},
+        {"clusterConfiguration": {"etcd": etcd}},
+    )
+    imported = from_cluster_api(
+        manifest(kind="KubeadmControlPlane", machineTemplate=machines, kubeadmConfigSpec=config)
+    )
+    with pytest.raises(JoinError, match="this host is a worker"):
+        user_data(**imported)
+    text = user_data("control_plane", **imported, certificate_key=support.CERTIFICATE_KEY)
+    assert taint in join_configuration(text)["nodeRegistration"]["taints"] and "DirAvailable--disk-etcd" in text
+
+
 def test_with_ignition_nothing_is_a_template_and_mounts_name_labels():
     imported = from_cluster_api(
         manifest(format="ignition", postKubeadmCommands=["{{.Id}}"], mounts=[["etcd", "/e", "a", "b"]])
@@ -66,6 +83,9 @@ def test_with_ignition_nothing_is_a_template_and_mounts_name_labels():
             "file.kubeConfig",
         ),
         (manifest(preKubeadmCommands=["sed -i s/a/b/ /run/kubeadm/kubeadm.yaml"]), "edits Cluster API's own"),
+        (manifest(kind="KubeadmConfigTemplate", files=[]), "spec.files: unknown field"),
+        (manifest(kind="RKE2ConfigTemplate", template={"files": []}), "spec.template.files: unknown field"),
+        (manifest(kind="KubeadmControlPlane", kubeadmConfig={}), "write kubeadmConfigSpec"),
         (manifest(version="v1alpha3"), "apiVersion"),
         (f"{manifest()}---\n{manifest('b')}", "choose one of KubeadmConfig/a, KubeadmConfig/b"),
     ],

@@ -193,5 +193,5 @@ def test_a_declared_version_names_its_distribution():
     assert CONFIG in written_files(user_data(kubernetes_version="v1.34.3+k3s1"))
     with pytest.raises(JoinError, match="is a release of k3s, not of rke2"):
         user_data(kubernetes_version="v1.34.3+k3s1", distribution="rke2")
-    with pytest.raises(JoinError, match="or give one that expires"):
+    with pytest.raises(JoinError, match="give a token that expires"):
         user_data(kubernetes_version="v1.34.3+k3s1", token="password")

@@ -8,23 +8,53 @@ from typing import Any
 from ...module_utils.calls import Json
 from ...module_utils.errors import refuse, within
 from ..inputs import documents, readers
+from ..inputs.readers import anything, mapping, record
 from . import kubeadm, rke2
 from .common import Secrets
 
 _API_VERSIONS = ("v1beta1", "v1beta2")
-# Each kind, with the path from its `spec` to its bootstrap settings.
-_KINDS: Mapping[str, tuple[tuple[str, ...], Callable[[Json, Secrets], Json]]] = {
-    "KubeadmConfig": ((), kubeadm.settings),
-    "KubeadmConfigTemplate": (("template", "spec"), kubeadm.settings),
-    "KubeadmControlPlane": (("kubeadmConfigSpec",), kubeadm.settings),
-    "RKE2Config": ((), rke2.settings),
-    "RKE2ConfigTemplate": (("template", "spec"), rke2.settings),
-    "RKE2ControlPlane": ((), rke2.settings),
+_ABOUT_MACHINES = ("replicas", "version", "machineTemplate", "machineNaming", "machineNamingStrategy")
+_ABOUT_ROLLOUTS = ("rollout", "rolloutAfter", "rolloutBefore", "rolloutStrategy", "remediation", "remediationStrategy")
+_template = record({"template": record({"metadata": anything, "spec": mapping})})
+_control_plane = record({**dict.fromkeys((*_ABOUT_MACHINES, *_ABOUT_ROLLOUTS), anything), "kubeadmConfigSpec": mapping})
+
+
+def _in_template(spec: Json) -> Json:
+    return dict(_template(spec, "spec").get("template", {}).get("spec", {}))
+
+
+def _in_control_plane(spec: Json) -> Json:
+    found = _control_plane(spec, "spec").get("kubeadmConfigSpec", {})
+    # As its controller does. The section also keeps these settings from being taken for a worker's.
+    join = mapping(found.get("joinConfiguration") or {}, "joinConfiguration")
+    return {**found, "joinConfiguration": {**join, "controlPlane": join.get("controlPlane") or {}}}
+
+
+# Each kind, with the way from its `spec` to its bootstrap settings.
+_KINDS: Mapping[str, tuple[Callable[[Json], Json], Callable[[Json, Secrets], Json]]] = {
+    "KubeadmConfig": (dict, kubeadm.settings),
+    "KubeadmConfigTemplate": (_in_template, kubeadm.settings),
+    "KubeadmControlPlane": (_in_control_plane, kubeadm.settings),
+    "RKE2Config": (dict, rke2.settings),
+    "RKE2ConfigTemplate": (_in_template, rke2.settings),
+    "RKE2ControlPlane": (dict, rke2.settings),
 }
 
 
+def _of_its_machines(spec: Json) -> Json:
+    machine = mapping(
+        mapping(spec.get("machineTemplate") or {}, "machineTemplate").get("spec") or {}, "machineTemplate"
+    )
+    taints = readers.list_of(mapping)(machine.get("taints") or [], "machineTemplate.spec.taints")
+    found = {
+        "kubernetes_version": spec.get("version"),
+        "taints": [{key: value for key, value in taint.items() if key != "propagation"} for taint in taints],
+    }
+    return {name: value for name, value in found.items() if value}
+
+
 def _title(document: Json) -> str:
-    return f"{document['kind']}/{readers.mapping(document.get('metadata') or {}, 'metadata').get('name')}"
+    return f"{document['kind']}/{mapping(document.get('metadata') or {}, 'metadata').get('name')}"
 
 
 def _choose(found: list[Json], name: str | None) -> Json:
@@ -42,9 +72,6 @@ def settings(source: Any, name: str | None, given_secrets: Json) -> Json:
     document = _choose(found, name)
     with within(_title(document)):
         readers.one_of(*_API_VERSIONS)(str(document.get("apiVersion")).rpartition("/")[2], "apiVersion")
-        path, convert = _KINDS[document["kind"]]
-        top = spec = readers.mapping(document.get("spec") or {}, "spec")
-        for key in path:
-            spec = readers.mapping(spec.get(key) or {}, key)
-        version = {"kubernetes_version": top["version"]} if "version" in top else {}
-        return {**convert(spec, Secrets(given_secrets, found)), **version}
+        unwrap, convert = _KINDS[document["kind"]]
+        spec = mapping(document.get("spec") or {}, "spec")
+        return {**convert(unwrap(spec), Secrets(given_secrets, found)), **_of_its_machines(spec)}

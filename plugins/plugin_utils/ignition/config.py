@@ -33,7 +33,7 @@ def at_minor(config: Json, minor: int) -> Json:
 def read(source: Any, dropped: list[str] | None = None) -> Json:
     """From a mapping or text. A field that Ignition would drop is an error, unless `dropped` is there to list it."""
     given = readers.mapping(documents.load_one(source) if isinstance(source, str | bytes) else source, "")
-    version = readers.mapping(given.get("ignition"), "ignition").get("version")
+    version = readers.mapping(given.get("ignition") or {}, "ignition").get("version")
     if version in spec2.VERSIONS:
         given, version = at_minor(spec2.translate(given), BASELINE), f"3.{BASELINE}.0"
     if not isinstance(version, str) or version not in _VERSIONS:

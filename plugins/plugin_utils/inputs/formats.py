@@ -6,6 +6,8 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
+import jinja2
+
 from ...module_utils.errors import refuse
 from .readers import mapping_of, matching, one_of, record, scalar_text, shown, text, trimmed, wrong_kind
 
@@ -44,8 +46,18 @@ def uses_instance_data(value: str) -> bool:
     return "{{" in value
 
 
+def template(value: str, path: str) -> str:
+    """Text that cloud-init is to render. A message of Jinja's could quote it, and it may be secret."""
+    try:
+        jinja2.Environment(extensions=["jinja2.ext.do"]).parse(value)
+    except (jinja2.TemplateSyntaxError, RecursionError) as error:
+        cause = f"asks for instance data, but line {getattr(error, 'lineno', 1)} is not valid Jinja"
+        raise refuse(cause, "put a `{{`, `{%` or `{#` that is plain text inside {% raw %}", path) from None
+    return value
+
+
 def node_name_or_expression(value: Any, path: str) -> str:
-    return value if uses_instance_data(text(value, path)) else node_name(value, path)
+    return template(value, path) if uses_instance_data(text(value, path)) else node_name(value, path)
 
 
 def kubelet_may_set(label: str) -> bool:
@@ -63,7 +75,8 @@ _flag_word = matching(
 
 
 def flag_value(value: Any, path: str) -> str:
-    return _flag_word(value, path)
+    word = _flag_word(value, path)
+    return template(word, path) if uses_instance_data(word) else word
 
 
 _taint_fields = record(

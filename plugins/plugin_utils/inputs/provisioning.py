@@ -169,7 +169,7 @@ def files(read_file: ReadFile) -> Reader[list[File]]:
             content = read_file(fields.pop("src")) if "src" in fields else fields.pop("content").encode()
             content = _decoded(content, fields.pop("encoding", ""))
             if fields.get("instance_data"):
-                _shell_text(documents.decode(content), "content")
+                formats.template(_shell_text(documents.decode(content), "content"), "content")
         return File(content=content, **fields)
 
     def read(value: Any, path: str) -> list[File]:
@@ -192,10 +192,19 @@ def _shell_text(value: Any, path: str) -> str:
 
 def command(value: Any, path: str) -> Command:
     if isinstance(value, dict) and "run" in value:
-        return Command(**record({"run": _shell_text, "instance_data": boolean}, required=["run"])(value, path))
+        found = Command(**record({"run": _shell_text, "instance_data": boolean}, required=["run"])(value, path))
+        if found.instance_data:
+            formats.template(found.run, path)
+        return found
     if isinstance(value, dict):
         raise refuse("YAML read this line as a mapping, since it holds ': '", "quote the whole line", path)
     return Command(_shell_text(value, path))
+
+
+def _sudo_rule(value: Any, path: str) -> str:
+    if not (isinstance(value, str) and "=" in value):
+        raise refuse("is not a sudoers rule", "write one, such as 'ALL=(ALL) NOPASSWD: ALL', or leave it out", path)
+    return line(value, path)
 
 
 user = built(
@@ -211,7 +220,7 @@ user = built(
             "passwd": matching(r"[$!*][!-9;-~]*", "a hash, as `mkpasswd` gives it, not the password", secret=True),
             "primary_group": _account,
             "lock_password": boolean,
-            "sudo": line,
+            "sudo": _sudo_rule,
             "ssh_authorized_keys": list_of(_public_key),
         },
         required=["name"],

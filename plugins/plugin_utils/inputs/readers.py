@@ -46,7 +46,7 @@ def anything(value: Any, path: str) -> Any:
 def text(value: Any, path: str) -> str:
     if not isinstance(value, str):
         fix = "quote it, or end its template in `| string`" if isinstance(value, dict | list) else "quote it"
-        raise wrong_kind(value, path, "text", fix)
+        raise wrong_kind(value, path, "text", "give it a value" if value is None else fix)
     try:
         value.encode()
     except UnicodeEncodeError:
@@ -139,7 +139,8 @@ def comma_list_of(item: Reader[T]) -> Reader[list[T]]:
 
 def mapping(value: Any, path: str) -> dict[Any, Any]:
     if not isinstance(value, dict):
-        raise wrong_kind(value, path, "a mapping")
+        fix = "write it as a mapping; with -e, give the whole argument as JSON" if isinstance(value, str) else ""
+        raise wrong_kind(value, path, "a mapping", fix)
     return value
 
 

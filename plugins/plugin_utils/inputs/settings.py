@@ -28,7 +28,9 @@ class SettingsReader:
         problems: list[Problem] = []
         values = {}
         for name, value in raw.items():
-            if name not in VARIABLES:
+            if str(name).startswith(PREFIX):
+                problems.append(Problem("is written with its prefix", "leave the prefix out here", name))
+            elif name not in VARIABLES:
                 fix = readers.nearest(str(name), VARIABLES).replace("write ", f"write {PREFIX}")
                 problems.append(Problem("unknown variable", fix, f"{PREFIX}{name}"))
             elif value is not None and value != "":

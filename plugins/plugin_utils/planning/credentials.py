@@ -83,7 +83,7 @@ class Issuer:
         expiring = supplied and self._distribution.bootstrap_token_in(supplied)
         lasts = bool(shared.lasting or (supplied and not expiring))
         if lasts and not host.over_ssh and not host.settings.embed_lasting_secrets:
-            instead = "" if host.is_control_plane else "leave out kubejoin_token or give one that expires; or "
+            instead = "" if host.is_control_plane else "give a token that expires, as a live run makes; or "
             raise refuse(
                 "this user-data would hold secrets that never expire, for anyone who can read the machine's metadata",
                 f"{instead}set it to true to accept that",

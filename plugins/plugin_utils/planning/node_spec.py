@@ -63,6 +63,15 @@ def specify(row: HostPlan, situation: Situation, reserved: Json) -> None:
     if host.settings.airgap_dir and not host.over_ssh:
         fix = "serve the files, or put them in the image, and set kubejoin_mirror to their URL"
         problems.append(Problem("cannot be sent to a machine that does not exist yet", fix, "kubejoin_airgap_dir"))
+    if (
+        host.settings.wait_for_first_boot
+        and not (host.over_ssh or cluster.live or cluster.founder)
+        and situation.tracked
+    ):
+        fix = "remove it, or reach the cluster over SSH or with kubejoin_kubeconfig"
+        problems.append(
+            Problem("a declared cluster cannot be asked who has joined", fix, "kubejoin_wait_for_first_boot")
+        )
     if host.settings.pool:
         problems += _pool_problems(host)
     if host.over_ssh and cluster.founder and not cluster.live:

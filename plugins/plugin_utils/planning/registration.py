@@ -58,7 +58,7 @@ def candidates(host: Host, cluster: Cluster, common: Settings) -> list[Candidate
         fix = (
             "choose another method"
             if cluster.live
-            else "set kubejoin_node_ip or kubejoin_external_ip on a control plane"
+            else "choose another method, or give an inventory's control plane kubejoin_node_ip or kubejoin_external_ip"
         )
         raise refuse(f"{method} finds no such address on a control plane that is Ready", fix, _METHOD)
     direct = {address for machine in cluster.machines for _, address in machine.addresses} - {own and own.host}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
@@ -116,6 +117,9 @@ def _groups(
     for setting, group in zip(_GROUP_NAMES, (control_planes, workers), strict=True):
         if group is None and getattr(names, setting) != VARIABLES[setting].default:
             raise refuse(f"the inventory has no group {getattr(names, setting)}", "correct the name", PREFIX + setting)
+        if group is None and role is None and (close := _near_miss(getattr(names, setting), inventory)):
+            fix = f"rename it, or set {PREFIX}{setting}"
+            raise refuse(f"the inventory has no group {getattr(names, setting)}, but it has {close}", fix)
     if role is None and control_planes is None and workers is None:
         raise refuse(
             f"the inventory has neither the group {names.control_plane_group} nor {names.worker_group}",
@@ -127,6 +131,10 @@ def _groups(
         cause = f"is given the role control_plane, but the inventory has it in {names.worker_group} alone"
         raise refuse(cause, f"leave it out of the play, or add it to {names.control_plane_group}").about(strays[0])
     return list(dict.fromkeys([*(control_planes or ()), *also])), set(workers or ())
+
+
+def _near_miss(group: str, inventory: Inventory) -> str:
+    return "".join(difflib.get_close_matches(group, map(str, inventory.groups), n=1, cutoff=0.85))
 
 
 class _Agreement:

@@ -126,6 +126,8 @@ class TaskSession:
             # Ansible may quote the whole text, which may be secret.
             reason = scrub(str(error.message)).partition(". String: ")[0].rpartition(": ")[2][:200]
             fix = "correct the template; if the text is for the node, tag that string !unsafe or put it in a file"
+            if "decrypt" in reason:
+                fix = "give its password, with --ask-vault-pass or --vault-password-file"
             raise refuse(f"Ansible cannot work out its value ({reason})", fix, name) from None
 
     def run_module(self, module: str, call: str, arguments: Json) -> Json:

@@ -59,7 +59,7 @@ def absorb(host: Host) -> tuple[Host, list[str]]:
 def _conflicts(host: Host, base: Json) -> list[Problem]:
     settings, source, problems = host.settings, kubelet.base_setting(host.settings), []
     if "controlPlane" in base and not host.is_control_plane:
-        fix = "remove the section, or move the host to the control-plane group"
+        fix = "remove the section, or make it a control plane: by its group, or with `role`"
         problems.append(Problem("controlPlane is set, but this host is a worker", fix, source))
     if base.get("dryRun"):
         problems.append(Problem("dryRun would join nothing", "remove it, and use --check", source))

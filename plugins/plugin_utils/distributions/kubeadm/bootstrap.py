@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from dataclasses import replace
 
 from ....module_utils.calls import Json
 from ....module_utils.layout import STAGE
@@ -12,7 +13,7 @@ from ...inputs.provisioning import File
 from ...model import Bootstrap, Cluster, Credentials, Host, NodeSpec, Step
 from ..artifacts import Staging
 from ..blanks import Blanks
-from . import certificates, checks, flex_volumes, node_config, preparation, releases
+from . import certificates, checks, flex_volumes, founding, node_config, preparation, releases
 from .base_config import base_of
 from .observed import certificates_dir, etcd_data_dir
 
@@ -82,11 +83,18 @@ def _variables(spec: NodeSpec, config: Json, cluster: Cluster) -> str:
     variables = shell.assignments(
         kubeadm_config=CONFIG,
         kubeadm_skipped=",".join(skipped),
-        kubeadm_etcd_dir=etcd_data_dir(cluster),
+        kubeadm_etcd_dir=_etcd_dir(spec.host, cluster),
         kubeadm_own_traces=_checks_tripped_by_own_attempt(spec.host, config, cluster),
         kubeadm_ignores_all="all" in map(str.lower, config["nodeRegistration"].get("ignorePreflightErrors", ())),
     )
     return f"{variables}kubejoin_leftovers=({shell.call(*checks.leftovers(spec.host, config))})\n"
+
+
+def _etcd_dir(host: Host, cluster: Cluster) -> str:
+    """Of a declared cluster, only the user's own documents can tell."""
+    if host.is_control_plane and not (cluster.live or cluster.founder):
+        return etcd_data_dir(replace(cluster, details=founding.stated_configuration(host.settings)))
+    return etcd_data_dir(cluster)
 
 
 def _running(spec: NodeSpec, credentials: Credentials) -> list[Step]:
@@ -104,5 +112,5 @@ def _running(spec: NodeSpec, credentials: Credentials) -> list[Step]:
 def _checks_tripped_by_own_attempt(host: Host, config: Json, cluster: Cluster) -> str:
     names = [f"FileAvailable-{path}" for path in checks.leftovers(host, config)]
     names += [f"Port-{port}" for port in checks.ports(host, config, cluster)]
-    names += [f"DirAvailable-{etcd_data_dir(cluster)}"] if host.is_control_plane else []
+    names += [f"DirAvailable-{_etcd_dir(host, cluster)}"] if host.is_control_plane else []
     return ",".join(names).replace("/", "-")

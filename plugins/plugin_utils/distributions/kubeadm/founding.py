@@ -19,14 +19,14 @@ _AUTHORITIES = {"ca": "kubernetes", "front-proxy-ca": "front-proxy-ca", "etcd-ca
 _EXTERNAL_FILES = {"caFile": "external-etcd-ca.crt", "certFile": "external-etcd.crt", "keyFile": "external-etcd.key"}
 
 
-def _configuration(settings: Settings) -> Json:
+def stated_configuration(settings: Settings) -> Json:
     with within(base_setting(settings)):
         document = join_configuration.by_kind(settings.base_documents or []).get(CLUSTER, {})
         return init_configuration.read_cluster(document, CLUSTER)
 
 
 def blueprint(founder: Host, others: Sequence[Host]) -> Blueprint:
-    config = _configuration(founder.settings)
+    config = stated_configuration(founder.settings)
     kubelet = join_configuration.by_kind(founder.settings.base_documents or []).get("KubeletConfiguration", {})
     endpoint, written = config.get("controlPlaneEndpoint"), config.get("kubernetesVersion")
     version = formats.version(written, "") if written else None
@@ -37,7 +37,7 @@ def blueprint(founder: Host, others: Sequence[Host]) -> Blueprint:
 
 
 def new_secrets(founder: Host, now: int) -> dict[str, str]:
-    config, secrets = _configuration(founder.settings), {}
+    config, secrets = stated_configuration(founder.settings), {}
     lifetime = formats.whole_seconds(config.get("caCertificateValidityPeriod", "87600h"), "")
     external = config.get("etcd", {}).get("external")
     for name, common_name in _AUTHORITIES.items():

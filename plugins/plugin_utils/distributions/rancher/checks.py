@@ -86,7 +86,13 @@ def problems(flavour: Flavour, spec: NodeSpec, cluster: Cluster) -> list[Problem
 def _as_server(flavour: Flavour, spec: NodeSpec, cluster: Cluster) -> list[Problem]:
     found, details = [], cluster.details
     if spec.settings.token and join_tokens.bootstrap_token_in(spec.settings.token):
-        found.append(Problem("a bootstrap token joins only agents", "give the server token, or none", "kubejoin_token"))
+        found.append(
+            Problem(
+                "a bootstrap token joins only agents",
+                "give the server token, which a run over SSH finds by itself",
+                "kubejoin_token",
+            )
+        )
     if details.get("has_datastore") and "datastore-endpoint" not in base_of(flavour, spec.host)[0]:
         found.append(
             Problem("the servers use an external datastore", "set datastore-endpoint", "kubejoin_distribution_config")
