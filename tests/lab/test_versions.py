@@ -7,8 +7,8 @@ import pytest
 from tests import conda
 from tests.lab.harness import image
 from tests.lab.harness.clusters import Cluster
+from tests.lab.harness.killing import WORKER_STAGES, arm
 from tests.lab.harness.machines import until
-from tests.lab.test_recovery import WORKER_STAGES, arm
 
 pytestmark = pytest.mark.slow
 OLDEST = "1.30.3"
