@@ -113,6 +113,15 @@ def test_exactly_the_hosts_own_requests_are_approved(cluster, controller):
     assert controller.join("--limit", "w1").succeeded().changed == 0
 
 
+def test_the_guides_inventory(cluster, controller):
+    (controller.folder / "auth").mkdir()
+    shutil.copy(cluster.admin.path("/etc/kubernetes/admin.conf"), controller.folder / "auth/kubeconfig")
+    (controller.folder / "guide").write_text(support.blocks("docs/openshift.md", "ini")[0])
+    controller.inventory({}, {})
+    controller.join("-i", "guide").succeeded()
+    assert image.ignition_findings((controller.output("w4") / "config.ign").read_text()) == ""
+
+
 def test_what_openshift_cannot_do_is_refused(cluster, controller):
     boot = {"via": "ignition", "node_ip": "10.0.0.30"}
     workers = {"ssh": {}, "token": {**boot, "token": support.TOKEN}, "args": {**boot, "kubelet_args": {"v": 2}}}
