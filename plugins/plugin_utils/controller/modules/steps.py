@@ -14,7 +14,7 @@ from ...planning import finding, report, standalone
 from ...planning.finding import Sighting
 from ...planning.plan import Action
 from ...tokens import Grant
-from ..kubeconfig import kubeconfig_path
+from ..cluster_login import kubeconfig_path
 from ..output_folder import OutputFolder, differs
 from ..session import Session, apply, call_cluster
 

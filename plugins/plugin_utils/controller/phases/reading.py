@@ -11,7 +11,7 @@ from ...model import Node, Role
 from ...planning import finding, founding, planner, questions, report, selection
 from ...planning.finding import Sighting
 from ...planning.plan import Action, Plan, Situation
-from ..kubeconfig import kubeconfig_path
+from ..cluster_login import kubeconfig_path
 from ..output_folder import OutputFolder, differs
 from ..session import Session, call_cluster
 from .handover import (

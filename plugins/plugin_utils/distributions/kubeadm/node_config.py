@@ -32,7 +32,11 @@ def discovery_path(base: Json, cluster: Cluster) -> str | None:
 def discovery_kubeconfig(cluster: Cluster, server: Endpoint, token: str) -> str:
     """Without a token, kubeadm waits in vain on an API server that takes no anonymous request."""
     ca_data = base64.b64encode(cluster.authority.pem.encode()).decode()
-    entry = {"name": "join", "cluster": {"server": f"https://{server}", "certificate-authority-data": ca_data}}
+    # With no context, kubeadm takes the cluster that has no name.
+    entry = {
+        "name": "join" if token else "",
+        "cluster": {"server": f"https://{server}", "certificate-authority-data": ca_data},
+    }
     login = {
         "users": [{"name": "join", "user": {"token": token}}],
         "contexts": [{"name": "join", "context": {"cluster": "join", "user": "join"}}],
