@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from tests import support
 from tests.lab.harness.clusters import Cluster, Controller, start_balancer
-from tests.lab.harness.machines import AS_CONTROLLER, open_lab
+from tests.lab.harness.machines import AS_CONTROLLER, open_lab, until
 
 from .measuring import at_most, medians, timed
 from .rendering import BASELINES, first_boot_hosts
@@ -30,7 +30,9 @@ def _until_ready(cluster, controller, playbook, workers, *arguments):
 
     def join():
         controller.play(playbook, *arguments).succeeded()
-        cluster.kubectl(f"wait --for condition=Ready --timeout 4m node {' '.join(workers)}")
+        # kubeadm may return before its Node exists, and kubectl waits for none that does not.
+        wait = f"kubectl --kubeconfig /etc/kubernetes/admin.conf wait --for condition=Ready node {' '.join(workers)}"
+        until(lambda: cluster.admin.succeeds(wait), "the workers to be Ready", 240)
 
     seconds = timed(join)
     cluster.forget(*workers)
