@@ -7,7 +7,7 @@ import pytest
 
 from tests.lab.harness import image
 from tests.lab.harness.image import run
-from tests.unit.planned import user_data, written_files
+from tests.unit.planned import preparation_parts, user_data, written_files
 
 pytestmark = pytest.mark.slow
 PACKAGES = "dnf,rpm,createrepo-c,gpg,gpg-agent,curl,ca-certificates"
@@ -70,8 +70,7 @@ def prepare(root, **settings):
     files = written_files(user_data(prepare=True, mirror="file:///srv", **settings))
     for path, content in files.items():
         (root / path.lstrip("/")).write_bytes(content)
-    functions, _, body = files["/var/lib/kubejoin/stage/join.sh"].decode().partition("\nkubejoin_begin\n")
-    [check] = (line.partition("; ")[2] for line in body.splitlines() if "prepare_system" in line)
+    functions, check = preparation_parts(files)
     steps = f"kubejoin_deadline=99; {check}; prepare_fetch; prepare_install"
     return inside(root, f"{functions}\nsystemctl() {{ :; }}\n{{ {steps}; }} </dev/null\n")
 

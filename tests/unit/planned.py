@@ -43,6 +43,13 @@ def written_files(text):
     return {e["path"]: base64.b64decode(e["content"]) if "encoding" in e else e["content"].encode() for e in entries}
 
 
+def preparation_parts(files):
+    """The script's functions, and the step that checks the system, which every other step of a preparation needs."""
+    functions, _, body = files["/var/lib/kubejoin/stage/join.sh"].decode().partition("\nkubejoin_begin\n")
+    [check] = (line.partition("; ")[2] for line in body.splitlines() if "prepare_system" in line)
+    return functions, check
+
+
 def join_configuration(text):
     return yaml.safe_load(written_files(text)["/var/lib/kubejoin/stage/kubeadm-join.yaml"])
 

@@ -6,7 +6,7 @@ import sys
 import pytest
 from ansible_collections.kubejoin.nodes.plugins.module_utils.errors import JoinError
 
-from tests.unit.planned import World, blockers, facts, row, user_data, written_files
+from tests.unit.planned import World, blockers, facts, preparation_parts, row, user_data, written_files
 
 BARE = {
     "runtimes": [],
@@ -68,8 +68,7 @@ def test_only_what_is_lacking_is_sent():
 
 def run_steps(folder, system, *steps, **settings):
     """Below a scratch root, with a PATH of plain tools and of stand-ins that only log."""
-    script = written_files(user_data(prepare=True, **settings))["/var/lib/kubejoin/stage/join.sh"].decode()
-    functions, _, body = script.partition("\nkubejoin_begin\n")
+    functions, check = preparation_parts(written_files(user_data(prepare=True, **settings)))
     for path in (
         "/var/lib/",
         "/var/run/",
@@ -95,7 +94,6 @@ def run_steps(folder, system, *steps, **settings):
         f'{name}() {{ echo "{name} $*" >>{folder}/log; [ "$2" != list ] && [ "$1" != cat ]; }}\n'
         for name in ("dnf", "systemctl", "modprobe", "swapoff", "sysctl")
     )
-    [check] = (line.partition("; ")[2] for line in body.splitlines() if "prepare_system" in line)
     code = "\n".join([functions, stand_ins, "set -e; kubejoin_deadline=99", check, *steps])
     return subprocess.run(
         [folder / "bin/bash", "-c", code], env={"PATH": f"{folder}/bin"}, capture_output=True, text=True

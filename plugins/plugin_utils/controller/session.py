@@ -8,7 +8,7 @@ from typing import Protocol
 from ...module_utils import calls
 from ...module_utils.calls import Json
 from ...module_utils.cluster_calls import CLUSTER_CALLS
-from ..planning.finding import CONTROLLER
+from ..planning.finding import CONTROLLER, Sighting
 from ..planning.selection import Inventory
 from .store import Store
 
@@ -58,6 +58,11 @@ def call_cluster(session: Session, source: str, call: str, arguments: Json) -> J
     if source == CONTROLLER:
         return calls.decode_answer(calls.answer(CLUSTER_CALLS, calls.encode_request(call, arguments)))
     return session.run_module("_cluster", call, arguments)
+
+
+def revoke_credentials(session: Session, seen: Sighting, paths: list[str]) -> bool:
+    """Whether any of them was still there."""
+    return bool(paths and call_cluster(session, seen.source, "finish", {"way": seen.way, "revoke": paths})["revoked"])
 
 
 def apply(session: Session, request: Json) -> None:

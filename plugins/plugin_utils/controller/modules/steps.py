@@ -16,7 +16,7 @@ from ...planning.plan import Action
 from ...tokens import Grant
 from ..cluster_login import kubeconfig_path
 from ..output_folder import OutputFolder, differs
-from ..session import Session, apply, call_cluster
+from ..session import Session, apply, call_cluster, revoke_credentials
 
 
 def _look(session: Session, kubeconfig: str | None) -> Sighting:
@@ -70,8 +70,8 @@ def ensure_token(session: Session, name: str, ttl: int, kubeconfig: str | None) 
 def revoke_tokens(session: Session, name: str, kubeconfig: str | None) -> Json:
     seen = _look(session, kubeconfig)
     paths = [grant.path for grant in seen.grants if grant.host == name]
-    if paths and not session.check_mode:
-        call_cluster(session, seen.source, "finish", {"way": seen.way, "revoke": paths})
+    if not session.check_mode:
+        revoke_credentials(session, seen, paths)
     return {"changed": bool(paths)}
 
 

@@ -12,7 +12,7 @@ from ...planning.finding import Sighting
 from ...planning.plan import Action, HostPlan, Plan
 from ...tokens import Grant
 from ..output_folder import OutputFolder
-from ..session import Session, call_cluster
+from ..session import Session, call_cluster, revoke_credentials
 from .handover import (
     ENDING,
     JOINED,
@@ -124,8 +124,7 @@ def _withdraw_shared(session: Session, plan: Plan, seen: Sighting, done: set[str
     """Delete what several hosts share, once none waits on it."""
     arrived = {node.joined_as for node in seen.nodes.values() if node.finished} | set(map(host_id, done))
     spent = [grant for grant in plan.shared.values() if arrived.issuperset(grant.holders)]
-    if spent:
-        call_cluster(session, seen.source, "finish", {"way": seen.way, "revoke": [grant.path for grant in spent]})
+    revoke_credentials(session, seen, [grant.path for grant in spent])
     return spent
 
 

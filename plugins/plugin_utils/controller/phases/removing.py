@@ -11,7 +11,7 @@ from ...distributions.base import ManagedEtcd
 from ...planning import etcd
 from ...planning.finding import Sighting
 from ...planning.plan import HostPlan
-from ..session import Session, call_cluster
+from ..session import Session, call_cluster, revoke_credentials
 from .handover import (
     ENDING,
     HALT,
@@ -98,10 +98,7 @@ def forget(session: Session) -> Json:
     ]
     ending, changed, names = Ending(), False, {row.host.name for row in gone}
     with collecting(ending.problems):
-        if plan.stale:
-            changed = bool(
-                call_cluster(session, seen.source, "finish", {"way": seen.way, "revoke": plan.stale})["revoked"]
-            )
+        changed = revoke_credentials(session, seen, plan.stale)
         changed |= delete_objects(session, gone, seen)
         ending.removed = names
         if not names.isdisjoint([*plan.ledger.waiting, *plan.ledger.joined]):
