@@ -1,8 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
+LABS ?= 2
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 
-.PHONY: demo demo-cluster test test-all quick installing lint lab bench generate
+.PHONY: demo demo-cluster test test-all quick installing lint lab lab-shell bench generate
 
 demo: $(VENV)/.has-ansible
 	ansible-playbook -i docs/examples/new-cluster/inventory.yml join-cluster.yml -e kubejoin_create=cp1
@@ -14,17 +15,19 @@ demo-cluster: demo $(VENV)/.has-tools
 test: lint quick installing lab
 
 test-all: test
-	pytest -v -m slow
 	python -m tests.matrix
 
 quick: $(VENV)/.has-tools
-	pytest -q -n auto -m "not slow" tests/unit tests/playbooks
+	pytest -q -n auto tests/unit tests/playbooks
 
 installing: $(VENV)/.has-tools
 	pytest -q -n auto tests/installing
 
 lab: $(VENV)/.has-tools
-	pytest -v -m "not slow" tests/lab
+	pytest -v -n $(LABS) --dist loadfile tests/lab
+
+lab-shell: $(VENV)/.has-tools
+	@python -m tests.lab.shell $(ARGS)
 
 bench: $(VENV)/.has-tools
 	python -m tests.bench

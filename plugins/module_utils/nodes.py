@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import json
-import re
-from contextlib import suppress
-
+from . import rancher
 from .calls import Json
 
 # Set by the kubelet at registration: which inventory host this Node was joined as.
@@ -13,29 +10,11 @@ HOST_LABEL = "kubejoin.nodes/host"
 # Set through the API once the Node is verified. A Node with the label and without this is ours to finish.
 FINISHED_ANNOTATION = "kubejoin.nodes/finished"
 CONTROL_PLANE_LABEL = "node-role.kubernetes.io/control-plane"
-_MAY_BE_SECRET = re.compile(r"token|key|auth|datastore|s3|-arg$|-env$")
 
 
 def ready_condition(resource: Json) -> Json:
     conditions = resource.get("status", {}).get("conditions") or ()
     return next((condition for condition in conditions if condition.get("type") == "Ready"), {})
-
-
-def _flags(annotations: dict[str, str]) -> dict[str, list[str]]:
-    """RKE2 and k3s note their arguments on the Node, those from config files included."""
-    flags: dict[str, list[str]] = {}
-    name = ""
-    with suppress(ValueError, TypeError, AttributeError):
-        for word in json.loads(annotations.get("rke2.io/node-args") or annotations.get("k3s.io/node-args") or "[]"):
-            if word.startswith("--"):
-                flags.setdefault(name := word[2:], [])
-            elif re.fullmatch(r"-[a-z](=.*)?", word):
-                name = ""
-            elif name and not _MAY_BE_SECRET.search(name):
-                flags[name].append(word)
-    if any('_DATASTORE_ENDPOINT"' in annotations.get(f"{kind}.io/node-env", "") for kind in ("rke2", "k3s")):
-        flags["datastore-endpoint"] = []
-    return flags
 
 
 def summarise(node: Json) -> Json:
@@ -50,6 +29,8 @@ def summarise(node: Json) -> Json:
         "not_ready_because": condition.get("message", "it has not reported yet"),
         "version": status.get("nodeInfo", {}).get("kubeletVersion", ""),
         "system_uuid": status.get("nodeInfo", {}).get("systemUUID", "").lower(),
-        "flags": _flags(metadata.get("annotations") or {}) if CONTROL_PLANE_LABEL in metadata.get("labels", {}) else {},
+        "flags": rancher.flags_of(metadata.get("annotations") or {})
+        if CONTROL_PLANE_LABEL in metadata.get("labels", {})
+        else {},
         "finished": FINISHED_ANNOTATION in (metadata.get("annotations") or {}),
     }

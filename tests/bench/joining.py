@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from tests import support
 from tests.lab.harness.clusters import Cluster, Controller, start_balancer
-from tests.lab.harness.machines import AS_CONTROLLER, open_lab, until
+from tests.lab.harness.machines import open_lab, until
 
 from .measuring import at_most, medians, timed
 from .rendering import BASELINES, first_boot_hosts
@@ -88,7 +88,7 @@ def members(folder):
         def ping():
             words = ("-i", "inventory.yml", "-m", "ping", "all")
             support.ansible(
-                "ansible", *words, folder=folder, prefix=AS_CONTROLLER, **controller.variables()
+                "ansible", *words, folder=folder, prefix=lab.as_controller, **controller.variables()
             ).succeeded()
 
         def run_again():

@@ -6,19 +6,19 @@ import sys
 
 import pytest
 
-from tests.lab.harness.clusters import Controller, start_balancer
+from tests.lab.harness.clusters import Cluster, Controller, start_balancer
 from tests.lab.harness.machines import open_lab
 
 
 @pytest.fixture(scope="session")
 def whole_lab():
+    give_up = pytest.fail if os.environ.get("CI") else pytest.skip
     if (sys.platform, platform.machine()) != ("linux", "x86_64"):
-        pytest.skip("the lab was skipped: it needs Linux on x86_64")
+        give_up("the lab needs Linux on x86_64")
     if os.geteuid() != 0:
-        pytest.skip("the lab was skipped: it needs root")
+        give_up("the lab needs root")
     if not shutil.which("apt-get"):
-        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
-        give_up("the lab was skipped: it builds its image with apt")
+        give_up("the lab builds its image with apt")
     # So that `kill` cleans up as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with open_lab() as lab:
@@ -30,8 +30,21 @@ def whole_lab():
 def lab(whole_lab):
     """Empty but for the load balancer. The tests of a module share its machines, and run in order."""
     yield whole_lab
-    whole_lab.extra_files = {}
-    whole_lab.destroy(*(name for name in whole_lab.machines if name != "lb"))
+    whole_lab.clear()
+
+
+@pytest.fixture(scope="module")
+def last_cluster():
+    return []
+
+
+@pytest.fixture
+def cluster(lab, last_cluster):
+    """One control plane, cp1, founded by plain kubeadm. The last test's serves again if it can be tidied."""
+    if not (last_cluster and last_cluster[0].tidy()):
+        lab.clear()
+        last_cluster[:] = [Cluster.found(lab, *lab.boot(cp1=11))]
+    return last_cluster[0]
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tests.lab.harness import image
 from tests.lab.harness.clusters import Cluster, start_balancer
-from tests.lab.harness.machines import AS_CONTROLLER, VERSION, Lab, open_lab
+from tests.lab.harness.machines import VERSION, Lab, open_lab
 
 MACHINES = {"cp1": 11, "cp2": 12, "cp3": 13, "w1": 21, "w2": 22}
 
@@ -20,10 +20,9 @@ def boot_together(lab: Lab, output: Path) -> Cluster:
     return cluster
 
 
-def get_nodes(output: Path) -> str:
-    return image.run(
-        *AS_CONTROLLER, image.programs(VERSION) / "kubectl", "--kubeconfig", output / "admin.conf", "get", "nodes"
-    )
+def get_nodes(lab: Lab, output: Path) -> str:
+    kubectl = (*lab.as_controller, image.programs(VERSION) / "kubectl")
+    return image.run(*kubectl, "--kubeconfig", output / "admin.conf", "get", "nodes")
 
 
 if __name__ == "__main__":
@@ -31,4 +30,4 @@ if __name__ == "__main__":
     with open_lab() as opened:
         start_balancer(opened)
         boot_together(opened, Path("kubejoin-out").resolve())
-        print(get_nodes(Path("kubejoin-out").resolve()))
+        print(get_nodes(opened, Path("kubejoin-out").resolve()))

@@ -14,13 +14,13 @@ from ansible_collections.kubejoin.nodes.plugins.module_utils.errors import JoinE
 from tests import support
 from tests.lab.harness import image
 from tests.lab.harness.clusters import Cluster
-from tests.lab.harness.machines import AS_CONTROLLER, VERSION
+from tests.lab.harness.machines import VERSION
 
 
 @pytest.fixture(scope="module")
 def way(lab):
     admin = Cluster.found(lab, *lab.boot(cp1=11)).admin
-    kubectl = [*AS_CONTROLLER, str(image.programs(VERSION) / "kubectl")]
+    kubectl = [*lab.as_controller, str(image.programs(VERSION) / "kubectl")]
     return {"kubeconfig": str(admin.path("/etc/kubernetes/admin.conf")), "kubectl": [kubectl]}
 
 

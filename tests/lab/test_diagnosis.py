@@ -1,13 +1,10 @@
 """Findings on real hosts, and networks out of the ordinary."""
 
-import pytest
 import yaml
 
 from tests.lab.harness import image
 from tests.lab.harness.clusters import ENDPOINT, Cluster
-from tests.lab.harness.machines import SWITCH
 
-pytestmark = pytest.mark.slow
 AUDIT_POLICY = "apiVersion: audit.k8s.io/v1\nkind: Policy\nrules: [{level: None}]\n"
 FAULTS = {
     "nat": (
@@ -65,7 +62,10 @@ def test_findings(lab, controller):
     # Its own certificatesDir, lost+found, a second interface, and Kubespray's `ip`.
     second.sh("mkdir -p /var/lib/etcd/lost+found")
     image.run(
-        "ip", "-n", SWITCH, *f"link add second master br0 up type veth peer name eth1 netns {uncertified.id}".split()
+        "ip",
+        "-n",
+        lab.switch,
+        *f"link add second master br0 up type veth peer name eth1 netns {uncertified.id}".split(),
     )
     uncertified.sh("ip link set eth1 up; ip address add 10.78.0.21/24 dev eth1")
     controller.inventory(

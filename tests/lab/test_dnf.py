@@ -9,7 +9,6 @@ from tests.lab.harness import image
 from tests.lab.harness.image import run
 from tests.unit.planned import preparation_parts, user_data, written_files
 
-pytestmark = pytest.mark.slow
 PACKAGES = "dnf,rpm,createrepo-c,gpg,gpg-agent,curl,ca-certificates"
 # Named and numbered as the Kubernetes project's are, with a later release that must be passed over.
 REPOSITORY = r"""

@@ -27,7 +27,7 @@ def test_machines_rendered_from_nothing_form_one_cluster(lab, example):
     assert image.ignition_findings((example.output("cp3") / "config.ign").read_text()) == ""
     cluster = demo.boot_together(lab, example.output(""))
     assert cluster.voters() == {"cp1", "cp2", "cp3"}
-    assert demo.get_nodes(example.output("")).count(" Ready ") == 5
+    assert demo.get_nodes(lab, example.output("")).count(" Ready ") == 5
     assert lab.machines["w2"].sh("sudo -u ops sudo -n id -un") == "root\n"
     secrets.assert_none_in(lab.machines["cp1"].path("/var/log/cloud-init-output.log").read_text(), [])
     secrets.assert_none_in(lab.machines["cp3"].sh("journalctl -u kubejoin -o cat"), [])
@@ -154,6 +154,7 @@ def test_founding_over_ssh(lab, controller):
     cluster = Cluster(lab, first)
     cluster.await_ready("cp1", "cp2", "w1")
     assert cluster.voters() == {"cp1", "cp2"} and not cluster.secrets()
-    assert "A network plugin comes next" in run.output and demo.get_nodes(controller.output("")).count(" Ready ") == 3
+    assert "A network plugin comes next" in run.output
+    assert demo.get_nodes(lab, controller.output("")).count(" Ready ") == 3
     assert "PRIVATE KEY" not in controller.output(".kubejoin.json").read_text()
     assert controller.join(*CREATE).succeeded().changed == 0

@@ -9,8 +9,6 @@ from tests.lab.harness.clusters import Cluster
 from tests.lab.harness.machines import until
 from tests.lab.harness.repository import MIRROR
 
-pytestmark = pytest.mark.slow
-
 
 @pytest.fixture(scope="module")
 def cluster(lab):

@@ -15,7 +15,6 @@ from tests.lab.harness import rancher
 from tests.lab.harness.clusters import Cluster, Controller
 from tests.lab.harness.machines import until
 
-pytestmark = pytest.mark.slow
 PASSWORD = "a:password with spaces"
 CIDR = "10.99.0.0/16"
 
@@ -42,7 +41,7 @@ def flavour(request, lab, cluster, tmp_path_factory):
     )
     run = controller.join("-e", "kubejoin_create=s1", "-vvvv", "--diff").succeeded()
     secrets.assert_none_in(run.output, [PASSWORD])
-    assert demo.get_nodes(controller.output("")).count(" Ready ") == 3
+    assert demo.get_nodes(lab, controller.output("")).count(" Ready ") == 3
     assert controller.join().succeeded().changed == 0
     yield name
     lab.destroy(*(machine for machine in lab.machines if machine not in ("lb", "cp1")))

@@ -5,23 +5,33 @@ from __future__ import annotations
 import base64
 import json
 import os
-from collections.abc import Mapping
+import shutil
+import signal
+import subprocess
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
 
 import yaml
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
 
 from tests import support
 
 from . import image
-from .machines import AS_CONTROLLER, STATE, VERSION, Lab, Machine, until
+from .machines import VERSION, Lab, Machine, until
 
 Json = dict[str, Any]
 BALANCER = 10
 CONTROL_PLANE_NUMBERS = range(11, 16)
 # Not the API servers' own port, so that mixing up the two shows.
 ENDPOINT = "10.77.0.10:8443"
+PKI = "/etc/kubernetes/pki"
+LEASE = "-n kube-system lease kubejoin-nodes"
+JOIN, REMOVE = support.ROOT / "join-cluster.yml", support.ROOT / "remove-nodes.yml"
 KUBELET_CONFIGURATION = {
     "apiVersion": "kubelet.config.k8s.io/v1beta1",
     "kind": "KubeletConfiguration",
@@ -55,6 +65,20 @@ def cluster_documents(version: str = VERSION, init: Json | None = None, **cluste
     ]
 
 
+def external_etcd(server: Machine, first: Machine, version: str = VERSION) -> Json:
+    """Start etcd on a machine of its own, and give the first control plane its client files."""
+    make = f"kubeadm init phase certs --kubernetes-version {version}"
+    first.sh(f"{make} etcd-ca; {make} apiserver-etcd-client")
+    shutil.copytree(first.path(f"{PKI}/etcd"), server.path(f"{PKI}/etcd"))
+    first.path(f"{PKI}/etcd/ca.key").unlink()
+    server.sh(f"{make} etcd-server")
+    url = f"https://{server.ip}:2379"
+    tls = f"--cert-file {PKI}/etcd/server.crt --key-file {PKI}/etcd/server.key --trusted-ca-file {PKI}/etcd/ca.crt"
+    server.sh(f"systemd-run etcd --data-dir /root/etcd --listen-client-urls {url} --advertise-client-urls {url} {tls}")
+    pair = {"certFile": f"{PKI}/apiserver-etcd-client.crt", "keyFile": f"{PKI}/apiserver-etcd-client.key"}
+    return {"external": {"endpoints": [url], "caFile": f"{PKI}/etcd/ca.crt", **pair}}
+
+
 @dataclass
 class Cluster:
     lab: Lab
@@ -71,6 +95,56 @@ class Cluster:
 
     def kubectl(self, arguments: str, stdin: str | None = None) -> str:
         return self.admin.sh(f"kubectl --kubeconfig /etc/kubernetes/admin.conf {arguments}", stdin)
+
+    def add(self, version: str = VERSION, **numbers: int) -> list[Machine]:
+        """Nodes joined by plain kubeadm, so with no label of ours. Those named cp* are control planes."""
+        machines = self.lab.boot(version, **numbers)
+        command = self.admin.sh("kubeadm token create --print-join-command").strip()
+        for machine in machines:
+            is_control_plane = machine.name.startswith("cp")
+            shared = ("ca.*", "sa.*", "front-proxy-ca.*", "etcd/ca.*", "apiserver-etcd-client.*")
+            for pattern in shared if is_control_plane else ():
+                for path in self.admin.path(PKI).glob(pattern):
+                    machine.write(f"{PKI}/{path.relative_to(self.admin.path(PKI))}", path.read_text(), 0o600)
+            machine.sh(command + " --control-plane" * is_control_plane)
+        self.await_ready(*numbers)
+        self.kubectl("-n kube-system delete secret --field-selector type=bootstrap.kubernetes.io/token")
+        return machines
+
+    def create(self, resource: Json) -> None:
+        self.kubectl("create -f -", json.dumps(resource))
+
+    def run_pod(self, name: str, node: str, managed: bool = True, wait: bool = True, **spec: Any) -> None:
+        container = {"name": "idle", "image": "registry.k8s.io/pause:3.10.1"}
+        pod = {
+            "metadata": {"name": name, "labels": {"app": name}},
+            "spec": {
+                "nodeSelector": {"kubernetes.io/hostname": node},
+                "tolerations": [{"key": "node-role.kubernetes.io/control-plane", "operator": "Exists"}],
+                "terminationGracePeriodSeconds": 1,
+                "hostNetwork": True,
+                "containers": [container],
+                **spec,
+            },
+        }
+        replicas = {"selector": {"matchLabels": {"app": name}}, "template": pod}
+        owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "metadata": {"name": name}, "spec": replicas}
+        self.create(owner if managed else {"apiVersion": "v1", "kind": "Pod", **pod})
+        until(lambda: not wait or "Running" in self.kubectl(f"get pods -l app={name}"), f"the pod {name}")
+
+    def pods_on(self, node: str) -> set[str]:
+        """Those of the default namespace that nobody has begun to delete."""
+        found = (pod["metadata"] for pod in self.get(f"pods --field-selector spec.nodeName={node}"))
+        return {metadata["name"] for metadata in found if "deletionTimestamp" not in metadata}
+
+    def is_cordoned(self, name: str) -> bool:
+        return bool(self.nodes()[name]["spec"].get("unschedulable"))
+
+    def miss(self, *names: str) -> None:
+        """Spare the wait until the cluster notices that these kubelets have stopped."""
+        silent = {"status": {"conditions": [{"type": "Ready", "status": "Unknown"}]}}
+        for name in names:
+            self.kubectl(f"patch node {name} --subresource status -p '{json.dumps(silent)}'")
 
     def get(self, what: str) -> list[Json]:
         return list(json.loads(self.kubectl(f"get {what} -o json"))["items"])
@@ -114,6 +188,47 @@ class Cluster:
         self.lab.destroy(*names)
         self.kubectl(f"delete node --ignore-not-found {' '.join(names)}")
 
+    @contextmanager
+    def lease_held(self) -> Iterator[None]:
+        """Another run is at work, so ours waits between its plan and its first change."""
+        now = datetime.now(timezone.utc).strftime("%FT%T.%fZ")
+        spec = {"holderIdentity": "someone@elsewhere", "leaseDurationSeconds": 3600, "renewTime": now}
+        metadata = {"name": "kubejoin-nodes", "namespace": "kube-system"}
+        self.create({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": metadata, "spec": spec})
+        yield
+        self.kubectl(f"delete {LEASE}")
+
+    def tidy(self) -> bool:
+        """Bring it back to its one control plane, as founded. False where a test has changed too much for that."""
+        first = self.lab.machines.get("cp1")
+        if self.admin is not first or not first.path("/root/init.yaml").exists():
+            return False
+        if any(name.startswith("cp") for name in self.lab.machines.keys() - {"cp1"}):
+            return False
+        self.lab.clear("cp1")
+        try:
+            self.kubectl("delete nodes -l kubernetes.io/hostname!=cp1 --request-timeout 10s")
+            self.kubectl("delete replicasets,daemonsets,pods,pdb,pvc,pv --all --force --wait=false")
+            self.kubectl("-n kube-system delete secrets --all")
+            self.kubectl(f"delete {LEASE} --ignore-not-found")
+            return self.ready() == self.voters() == {"cp1"} and self.etcd("member list").count("\n") == 1
+        except RuntimeError:
+            return False
+
+    def expire_certificate(self, machine: Machine) -> None:
+        """Give its kubelet a certificate of this cluster that ended long ago, and stop that kubelet."""
+        authority = x509.load_pem_x509_certificate(self.admin.path(f"{PKI}/ca.crt").read_bytes())
+        signer = serialization.load_pem_private_key(self.admin.path(f"{PKI}/ca.key").read_bytes(), None)
+        [pair] = machine.sh("systemctl stop kubelet; realpath /var/lib/kubelet/pki/kubelet-client-current.pem").split()
+        _, begin, key = machine.path(pair).read_text().rpartition("-----BEGIN")
+        old, start = x509.load_pem_x509_certificate(machine.path(pair).read_bytes()), datetime(2020, 1, 1)
+        builder = x509.CertificateBuilder(
+            authority.subject, old.subject, old.public_key(), 1, start, start.replace(2021)
+        )
+        expired = builder.sign(signer, hashes.SHA256()).public_bytes(serialization.Encoding.PEM)
+        machine.write(pair, expired.decode() + begin + key, 0o600)
+        self.miss(machine.name)
+
     def declaration(self) -> Json:
         ca_cert = self.admin.path("/etc/kubernetes/pki/ca.crt").read_text()
         return {
@@ -122,6 +237,26 @@ class Cluster:
             "ca_cert": ca_cert,
             "token": self.new_token(),
         }
+
+
+@dataclass
+class Running:
+    """A playbook in the background."""
+
+    process: subprocess.Popen[bytes]
+    log: Path
+
+    def await_output(self, phrase: str) -> None:
+        until(lambda: phrase in self.log.read_text() or self.process.poll() is not None, f"the words {phrase!r}")
+        assert phrase in self.log.read_text(), self.log.read_text()
+
+    def kill(self, number: int = signal.SIGKILL) -> support.Run:
+        """As a terminal does it: the whole process group."""
+        os.killpg(self.process.pid, number)
+        return self.wait()
+
+    def wait(self) -> support.Run:
+        return support.Run(self.process.wait(400), self.log.read_text())
 
 
 @dataclass
@@ -154,7 +289,7 @@ class Controller:
 
     def variables(self, **more: str) -> dict[str, str]:
         # Connections must not outlive the run: the next machine at that address is another one.
-        sockets = STATE / f"ssh-{os.urandom(4).hex()}"
+        sockets = self.lab.folder / f"ssh-{os.urandom(4).hex()}"
         return {
             "ANSIBLE_SSH_CONTROL_PATH_DIR": str(sockets),
             "ANSIBLE_SSH_ARGS": "-o ControlMaster=auto -o ControlPersist=20s",
@@ -165,11 +300,36 @@ class Controller:
     def play(self, playbook: object, *arguments: object, **variables: str) -> support.Run:
         words = ("-i", "inventory.yml", playbook, *arguments)
         return support.ansible(
-            "ansible-playbook", *words, folder=self.folder, prefix=AS_CONTROLLER, **self.variables(**variables)
+            "ansible-playbook", *words, folder=self.folder, prefix=self.lab.as_controller, **self.variables(**variables)
         )
 
     def join(self, *arguments: object, **variables: str) -> support.Run:
-        return self.play(support.ROOT / "join-cluster.yml", *arguments, **variables)
+        return self.play(JOIN, *arguments, **variables)
+
+    def remove(self, names: str, *arguments: object, **variables: str) -> support.Run:
+        return self.play(REMOVE, "-e", f"kubejoin_remove={names}", *arguments, **variables)
+
+    @contextmanager
+    def start(self, playbook: object, *arguments: object, **variables: str) -> Iterator[Running]:
+        command = support.command_line("ansible-playbook", ["-i", "inventory.yml", playbook, *arguments])
+        log = self.lab.folder / f"run-{os.urandom(4).hex()}.log"
+        with log.open("w") as output:
+            process = subprocess.Popen(
+                # A test runner in the background of a shell has Ctrl-C ignored, and would pass that on.
+                ["env", "--default-signal", *self.lab.as_controller, *command],
+                cwd=self.folder,
+                env=support.environment(self.folder, **self.variables(PYTHONUNBUFFERED="1", **variables)),
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                start_new_session=True,
+            )
+        try:
+            yield Running(process, log)
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
 
     def output(self, host: str) -> Path:
         return self.folder / "kubejoin-out" / host

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import fcntl
 import hashlib
 import io
 import json
@@ -9,7 +10,8 @@ import os
 import shutil
 import subprocess
 import tarfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from tests import conda
@@ -38,23 +40,37 @@ def run(*command: object, stdin: str | None = None, cwd: Path | None = None) -> 
     return done.stdout
 
 
-def install_host_tools() -> None:
-    missing = [package for program, package in _HOST_PACKAGES.items() if not shutil.which(program)]
-    if missing:
+@contextmanager
+def _one_at_a_time(name: str) -> Iterator[None]:
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with (CACHE / f"{name}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+def apt(*arguments: object, cwd: Path | None = None) -> None:
+    with _one_at_a_time("apt"):
         run("apt-get", "update")
-        run("apt-get", "install", "-y", "debian-archive-keyring", *missing)
+        run("apt-get", *arguments, cwd=cwd)
+
+
+def install_host_tools() -> None:
+    with _one_at_a_time("tools"):
+        if missing := [package for program, package in _HOST_PACKAGES.items() if not shutil.which(program)]:
+            apt("install", "-y", "debian-archive-keyring", *missing)
 
 
 def cached(name: str, recipe: str, build: Callable[[Path], object]) -> Path:
     """A folder that is built once for each recipe. An interrupted build leaves nothing that counts."""
     folder = CACHE / f"{name}-{hashlib.sha256(recipe.encode()).hexdigest()[:12]}"
-    if not folder.exists():
-        draft = CACHE / f"{name}.draft"
-        for old in [draft, *CACHE.glob(f"{name}-{'?' * 12}")]:
-            shutil.rmtree(old, ignore_errors=True)
-        draft.mkdir(parents=True)
-        build(draft)
-        draft.rename(folder)
+    with _one_at_a_time(name):
+        if not folder.exists():
+            draft = CACHE / f"{name}.draft"
+            for old in [draft, *CACHE.glob(f"{name}-{'?' * 12}")]:
+                shutil.rmtree(old, ignore_errors=True)
+            draft.mkdir(parents=True)
+            build(draft)
+            draft.rename(folder)
     return folder
 
 
@@ -70,8 +86,7 @@ def ignition() -> Path:
     """Debian's package, unpacked."""
 
     def build(root: Path) -> None:
-        run("apt-get", "update")
-        run("apt-get", "download", "ignition", cwd=root)
+        apt("download", "ignition", cwd=root)
         run("dpkg", "-x", *root.glob("*.deb"), root)
         # The lab has no SELinux, and Ignition insists on relabelling.
         (root / "usr/bin/setfiles").write_text("#!/bin/sh\ncat >/dev/null\n")

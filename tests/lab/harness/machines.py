@@ -6,6 +6,7 @@ They are privileged and share the host's kernel. Never swap, load a module, set 
 from __future__ import annotations
 
 import fcntl
+import itertools
 import json
 import shutil
 import subprocess
@@ -22,9 +23,9 @@ from .image import CACHE, run
 
 T = TypeVar("T")
 VERSION = "1.34.3"
-STATE = CACHE / "running"
-SWITCH = "kjlab"
-AS_CONTROLLER = ("ip", "netns", "exec", SWITCH)
+OLDEST = "1.30.3"
+# kubeadm 1.30 runs crictl, which neither Debian nor conda-forge has. The images that it would pull are there.
+_CRICTL_STAND_IN = "#!/bin/sh\nexec ctr version >/dev/null\n"
 _RUNC = ("runc", "--root", "/run/kubejoin-lab")
 _CAPABILITIES = """CHOWN DAC_OVERRIDE DAC_READ_SEARCH FOWNER FSETID KILL SETGID SETUID SETPCAP LINUX_IMMUTABLE
 NET_BIND_SERVICE NET_BROADCAST NET_ADMIN NET_RAW IPC_LOCK IPC_OWNER SYS_CHROOT SYS_PTRACE SYS_ADMIN SYS_NICE
@@ -43,6 +44,7 @@ def until(condition: Callable[[], T], what: str, seconds: float = 120) -> T:
 
 @dataclass(frozen=True)
 class Machine:
+    switch: str
     name: str
     number: int
 
@@ -56,15 +58,22 @@ class Machine:
 
     @property
     def id(self) -> str:
-        return f"{SWITCH}-{self.number}"
+        return f"{self.switch}-{self.number}"
 
     @property
     def folder(self) -> Path:
-        return STATE / str(self.number)
+        return CACHE / self.switch / str(self.number)
 
     def path(self, name: str) -> Path:
         """A file of its root filesystem, as the host sees it."""
+        if name.startswith("/var/lib/kubelet/"):
+            return self.folder / name.removeprefix("/var/lib/")
         return self.folder / "rootfs" / name.lstrip("/")
+
+    def private_keys(self) -> list[str]:
+        """The files that hold one, sshd's own aside."""
+        folders = "/etc/kubernetes /etc/rancher /var/lib/kubelet /var/lib/kubejoin /root /home /srv /tmp"
+        return self.sh(f"grep -rlsE -D skip 'PRIVATE KEY-----|client-key-data' {folders} || :").split()
 
     def write(self, name: str, content: str, mode: int = 0o644) -> None:
         self.path(name).parent.mkdir(parents=True, exist_ok=True)
@@ -116,7 +125,7 @@ class Machine:
     def destroy(self) -> None:
         self.power_off()
         for command in (
-            ("ip", "-n", SWITCH, "link", "delete", f"v{self.number}"),
+            ("ip", "-n", self.switch, "link", "delete", f"v{self.number}"),
             ("ip", "netns", "delete", self.id),
             ("umount", "--recursive", str(self.path("/"))),
         ):
@@ -125,15 +134,20 @@ class Machine:
 
 
 class Lab:
-    def __init__(self) -> None:
-        self.key = STATE / "key"
+    """One network with its machines. Several labs can run side by side, with the same addresses."""
+
+    def __init__(self, switch: str) -> None:
+        self.switch = switch
+        self.folder = CACHE / switch
+        self.key = self.folder / "key"
+        self.as_controller = ("ip", "netns", "exec", switch)
         self.machines: dict[str, Machine] = {}
         self.extra_files: dict[str, str] = {}  # for every machine made from now on
 
     def create(self, name: str, number: int, version: str = VERSION) -> Machine:
         """A machine that is wired up and not yet switched on. It takes the place of any with its name or number."""
         self.destroy(*(other.name for other in self.machines.values() if other.number == number or other.name == name))
-        machine = self.machines[name] = Machine(name, number)
+        machine = self.machines[name] = Machine(self.switch, name, number)
         folder, root = machine.folder, machine.path("/")
         for part in ("upper", "work", "rootfs", "containerd", "kubelet"):
             (folder / part).mkdir(parents=True)
@@ -156,6 +170,8 @@ class Lab:
             machine.write(path, content)
         for program in ("modprobe", "swapoff"):
             machine.write(f"/usr/local/sbin/{program}", machine.path("/etc/lab/only-log").read_text(), 0o755)
+        if version == OLDEST:
+            machine.write("/usr/local/bin/crictl", _CRICTL_STAND_IN, 0o755)
         _wire(machine)
         (folder / "config.json").write_text(json.dumps(_container(machine)))
         return machine
@@ -169,9 +185,12 @@ class Lab:
             machine.await_boot()
         return machines
 
-    def boot_from(self, seed: Path, name: str, number: int, version: str = VERSION) -> Machine:
+    def boot_from(
+        self, seed: Path, name: str, number: int, version: str = VERSION, before: Callable[[Machine], object] = id
+    ) -> Machine:
         """Switch a machine on with a host's output folder, for the real cloud-init or the real Ignition."""
         machine = self.create(name, number, version)
+        before(machine)
         if (seed / "config.ign").exists():
             image.apply_ignition(seed / "config.ign", machine.path("/"), machine.folder)
             machine.write("/usr/local/bin/afterburn", machine.path("/etc/lab/afterburn").read_text(), 0o755)
@@ -188,13 +207,18 @@ class Lab:
         with ThreadPoolExecutor() as pool:
             list(pool.map(Machine.destroy, [self.machines.pop(name) for name in names]))
 
+    def clear(self, *kept: str) -> None:
+        """Destroy every machine but the load balancer and those named."""
+        self.extra_files = {}
+        self.destroy(*(self.machines.keys() - {"lb", *kept}))
+
 
 def _wire(machine: Machine) -> None:
     # A fixed hardware address lets a machine be rebuilt without its neighbours' caches going stale.
     hardware = f"02:00:0a:4d:00:{machine.number:02x}"
     run("ip", "netns", "add", machine.id)
     pair = f"link add v{machine.number} master br0 up type veth peer name eth0 address {hardware} netns {machine.id}"
-    run("ip", "-n", SWITCH, *pair.split())
+    run("ip", "-n", machine.switch, *pair.split())
     inside = f"""link set lo up
         link set eth0 up
         address add {machine.ip}/24 dev eth0
@@ -248,32 +272,43 @@ def _container(machine: Machine) -> dict[str, Any]:
     }
 
 
-def _sweep() -> None:
+def _sweep(switch: str) -> None:
     """Remove every machine on record, those of a run that was killed included."""
+    machines = [Machine(switch, "", int(path.name)) for path in (CACHE / switch).glob("[0-9]*")]
     with ThreadPoolExecutor() as pool:
-        list(pool.map(Machine.destroy, [Machine("", int(path.name)) for path in STATE.glob("[0-9]*")]))
-    subprocess.run(["ip", "netns", "delete", SWITCH], capture_output=True)
-    run("rm", "-rf", "--one-file-system", STATE)
+        list(pool.map(Machine.destroy, machines))
+    subprocess.run(["ip", "netns", "delete", switch], capture_output=True)
+    run("rm", "-rf", "--one-file-system", CACHE / switch)
+
+
+@contextmanager
+def _free_switch() -> Iterator[str]:
+    for number in itertools.count():
+        with (CACHE / f"kjlab{number}.lock").open("w") as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                continue
+            yield f"kjlab{number}"
+            return
 
 
 @contextmanager
 def open_lab() -> Iterator[Lab]:
     image.install_host_tools()
-    CACHE.mkdir(parents=True, exist_ok=True)
-    with (CACHE / "lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        _sweep()
+    with _free_switch() as switch:
+        _sweep(switch)
         try:
-            STATE.mkdir()
-            lab = Lab()
+            lab = Lab(switch)
+            lab.folder.mkdir()
             run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", lab.key)
-            run("ip", "netns", "add", SWITCH)
+            run("ip", "netns", "add", switch)
             bridge = """link set lo up
                 link add br0 address 02:00:0a:4d:00:01 type bridge
                 address add 10.77.0.1/24 dev br0
                 address add fd77::1/64 dev br0 nodad
                 link set br0 up"""
-            run("ip", "-n", SWITCH, "-batch", "-", stdin=bridge)
+            run("ip", "-n", switch, "-batch", "-", stdin=bridge)
             yield lab
         finally:
-            _sweep()
+            _sweep(switch)

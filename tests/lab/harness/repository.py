@@ -36,7 +36,7 @@ def _sha256(path: Path) -> str:
 
 def new_key(home: Path) -> str:
     if not shutil.which("gpg"):
-        run("apt-get", "install", "-y", "gnupg")
+        image.apt("install", "-y", "gnupg")
     home.mkdir(0o700)
     run(
         "gpg",

@@ -3,11 +3,8 @@
 import shutil
 import subprocess
 
-import pytest
-
 from tests import conda, support
 
-pytestmark = pytest.mark.slow
 CHECK = """
 mock_provider "aws" {}
 run "plan" {
