@@ -2,8 +2,9 @@
 """Stands in for the programs `rke2` and `k3s`, of which no binary can be had. It runs on a lab machine.
 
 It is strict where they are: config files and drop-ins, the token's forms and pin, the supervisor's endpoints and status
-codes, node passwords, critical values, the log lines, and retrying for ever. It runs no kubelet and no etcd. A server
-passes API requests on to the lab's real API server as the user that its own CA vouches for.
+codes, node passwords, critical values, the cloud providers' charts, the log lines, and retrying for ever. It runs no
+kubelet and no etcd. A server passes API requests on to the lab's real API server as the user that its own CA vouches
+for.
 """
 
 import base64
@@ -31,6 +32,8 @@ DATA = Path(f"/var/lib/rancher/{NAME}")
 TLS, AGENT = DATA / "server/tls", DATA / "agent"
 BACKEND, SECRETS = "10.77.0.11", "/api/v1/namespaces/kube-system/secrets"
 CRITICAL = {"cluster-cidr": "10.42.0.0/16", "service-cidr": "10.43.0.0/16", "cluster-domain": "cluster.local"}
+CHARTS = "/api/v1/namespaces/kube-system/configmaps"  # a ConfigMap stands for a chart
+PROVIDER_CHARTS = {"rancher-vsphere": "rancher-vsphere-csi", "harvester": "harvester-csi-driver"}
 SHARED = ("server-ca.crt", "server-ca.key", "client-ca.crt", "client-ca.key")
 BOOTSTRAP_TOKEN = re.compile(r"[a-z0-9]{6}\.[a-z0-9]{16}")
 
@@ -218,6 +221,15 @@ class Handler(BaseHTTPRequestHandler):
         return status, answer
 
 
+def deploy_charts(config):
+    """Each RKE2 server installs the chart of its own cloud provider, and deletes those of all others."""
+    for provider, chart in PROVIDER_CHARTS.items():
+        if provider == config.get("cloud-provider-name"):
+            backend("POST", CHARTS, {"metadata": {"name": chart}})
+        else:
+            backend("DELETE", f"{CHARTS}/{chart}")
+
+
 def be_server(config):
     if "server" in config and not (DATA / "server/db/etcd/member").exists():
         shared = json.loads(
@@ -246,10 +258,8 @@ def be_server(config):
         write(DATA / "server/agent-token", f"K10{pin}::node:{config['agent-token']}\n")
     else:
         (DATA / "server/agent-token").symlink_to("token")
-    write_pair(
-        TLS / "serving",
-        issue("server-ca", f"/CN={NAME}", ["127.0.0.1", own_ip(config), *as_list(config.get("tls-san", []))]),
-    )
+    names = ["kubernetes", "127.0.0.1", own_ip(config), *as_list(config.get("tls-san", []))]
+    write_pair(TLS / "serving", issue("server-ca", f"/CN={NAME}", names))
     write_pair(TLS / "admin", issue("client-ca", "/O=system:masters/CN=system:admin"))
     write(Path(f"/etc/rancher/{NAME}/{NAME}.yaml"), kubeconfig("127.0.0.1", TLS / "server-ca.crt", TLS / "admin"))
 
@@ -263,6 +273,8 @@ def be_server(config):
         server.handle_error = lambda *arguments: None
         threading.Thread(target=server.serve_forever, daemon=True).start()
     print("Sending HTTP 401 response to 10.77.0.99:1: not authorized")
+    if NAME == "rke2":
+        deploy_charts(config)
     time.sleep(1)
     roles = ["control-plane", *(["etcd"] if uses_etcd else [])]
     be_node(config, f"https://127.0.0.1:{SUPERVISOR_PORT}", (DATA / "server/agent-token").read_text().strip(), roles)
@@ -350,6 +362,8 @@ def main():
     if sys.argv[1] == "kubectl":
         return os.execvp("kubectl", sys.argv[1:])
     config = read_config()
+    if "node-external-ip" in config and config.keys() & {"cloud-provider-name", "cloud-provider-config"}:
+        sys.exit("can't set node-external-ip while using cloud provider")
     if config.get("profile") == "cis":
         subprocess.run(["grep", "-qr", "kernel.panic=10", "/etc/sysctl.d"], check=True)
         subprocess.run(["getent", "passwd", "etcd" if sys.argv[1] == "server" else "root"], check=True)
