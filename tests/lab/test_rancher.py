@@ -52,6 +52,32 @@ def config_of(machine, flavour):
     return yaml.safe_load(machine.path(f"/etc/rancher/{flavour}/config.yaml").read_text())
 
 
+def test_a_joining_server_keeps_the_cloud_providers_chart(lab, cluster, controller):
+    """It founds a cluster of its own, so it comes before the tests that share one."""
+    lab.boot(v1=41, v2=42)
+    common = {"prepare": True, "mirror": rancher.MIRROR}
+    base = {"cloud-provider-name": "rancher-vsphere", "kube-apiserver-arg": ["oidc-client-id=lab"]}
+    first = {"v1": {"distribution_config": base, "node_ip": "10.77.0.41"}}
+    chart = "-n kube-system get configmap rancher-vsphere-csi --ignore-not-found -o name"
+    try:
+        controller.inventory(first, {}, distribution="rke2", kubernetes_version=rancher.VERSIONS["rke2"], **common)
+        controller.join("-e", "kubejoin_create=v1").succeeded()
+        assert "vsphere" in cluster.kubectl(chart)
+
+        controller.inventory({**first, "v2": {"external_ip": "10.77.0.42"}}, {}, **common)
+        refused = controller.join()
+        assert "vsphere" in cluster.kubectl(chart)
+        refused.failed_with("kube-apiserver-arg: the other servers set it", "remove the external address")
+
+        second = {"distribution_config": {"kube-apiserver-arg": []}, "node_ip": "10.77.0.42"}
+        controller.inventory({**first, "v2": second}, {}, **common)
+        assert "1 joined" in controller.join().succeeded().output
+        assert "vsphere" in cluster.kubectl(chart)
+    finally:
+        lab.destroy("v1", "v2")
+        cluster.kubectl("delete nodes,secrets -n kube-system --all")
+
+
 def test_what_founding_left(lab, cluster, flavour):
     second, agent = lab.machines["s2"], lab.machines["a1"]
     assert config_of(second, flavour)["cluster-cidr"] == [CIDR]

@@ -1,4 +1,5 @@
 import hashlib
+import json
 
 import pytest
 import yaml
@@ -45,6 +46,40 @@ class K3sWorld(World):
         found = super().observation()
         found["objects"][observed.ROOT_CA] = {"data": {"ca.crt": CA}}
         return found
+
+
+def noted(flavour, arguments, environment=()):
+    """A server's Node, as it is read on the host."""
+    annotations = {
+        f"{flavour}.io/node-args": json.dumps(["server", *arguments.split()]),
+        f"{flavour}.io/node-env": json.dumps(dict(environment)),
+    }
+    labels = dict.fromkeys((CONTROL_PLANE, observed.ETCD_LABEL), "true")
+    return summarise({"metadata": {"name": "cp1", "uid": "1", "labels": labels, "annotations": annotations}})
+
+
+def joining(flavour, arguments, base=None, environment=(), second=None, **settings):
+    """The plan for one more server. `second` is the arguments of another running one."""
+    world = K3sWorld("", **({"distribution_config": base} if base else {}), **settings)
+    version = {"rke2": "v1.34.3+rke2r1", "k3s": "v1.34.3+k3s1"}[flavour]
+    world.control_planes[0] |= {"flags": noted(flavour, arguments, environment)["flags"], "version": version}
+    if second is not None:
+        address = [{"type": "InternalIP", "address": "10.0.0.2"}]
+        world.control_planes.append(noted(flavour, second) | {"name": "cp2", "ready": True, "addresses": address})
+    world.facts["s2"]["versions"] = {flavour: f"{flavour} version {version} (abc)"}
+    world.files = {f"/var/lib/rancher/{flavour}/server/token": f"K10{HASH}::server:one"}
+    world.files["/data/server/token"] = f"K10{HASH}::server:one"
+    return world.plan()
+
+
+def joined(*arguments, **settings):
+    plan = joining(*arguments, **settings)
+    assert not blockers(plan)
+    return yaml.safe_load(sent_files(plan, "s2")[CONFIG])
+
+
+def drop_in(content, name="50-own.yaml"):
+    return [{"path": f"/etc/rancher/rke2/config.yaml.d/{name}", "content": content}]
 
 
 @pytest.mark.parametrize(
@@ -133,11 +168,119 @@ def test_a_server_inherits_what_must_match():
         "two",
     )
     assert found["node-name"] == "s2" and "cluster-init" not in found
-    assert "the other servers have traefik,servicelb" in blockers(
+    assert "the other servers have servicelb,traefik" in blockers(
         K3sWorld(arguments, distribution_config={"disable": "a"}).plan()
     )
     assert "runs on SQLite" in blockers(K3sWorld("", labels=()).plan())
     assert "external datastore" in blockers(K3sWorld("--datastore-endpoint ********", labels=()).plan())
+
+
+VSPHERE = "--cloud-provider-name rancher-vsphere"
+S3 = "--etcd-s3 --etcd-s3-bucket backups"
+
+
+@pytest.mark.parametrize(
+    ("flavour", "arguments", "key", "value", "other"),
+    [
+        ("rke2", VSPHERE, "cloud-provider-name", "rancher-vsphere", ""),
+        ("rke2", "--prime", "prime", True, False),
+        ("rke2", "--helm-job-image a/b:1", "helm-job-image", "a/b:1", "c"),
+        ("rke2", "--system-default-registry a.example", "system-default-registry", "a.example", "b.example"),
+        ("rke2", "--service-node-port-range 80-90", "service-node-port-range", "80-90", "80-99"),
+        ("k3s", "--default-local-storage-path /volumes", "default-local-storage-path", "/volumes", "/other"),
+        ("k3s", "--servicelb-namespace lb", "servicelb-namespace", "lb", "kube-system"),
+        ("k3s", "-disable=traefik", "disable", ["traefik"], []),
+        ("k3s", S3, "etcd-s3-bucket", "backups", "other"),
+        ("k3s", f"{S3} --etcd-snapshot-retention 90", "etcd-snapshot-retention", 90, 5),
+    ],
+)
+def test_what_shapes_the_cluster_is_inherited_and_may_not_differ(flavour, arguments, key, value, other):
+    assert joined(flavour, arguments)[key] == joined(flavour, arguments, {key: value})[key] == value
+    assert f"{key}: the other servers have" in blockers(joining(flavour, arguments, {key: other}))
+
+
+def test_settings_from_the_environment_are_inherited():
+    environment = {"RKE2_CLOUD_PROVIDER_NAME": "harvester", "RKE2_CIS_PROFILE": "cis", "RKE2_CNI": "calico"}
+    found = joined("rke2", "--cni cilium", environment=environment | {"RKE2_DISABLE": "not read by RKE2"})
+    assert (found["cloud-provider-name"], found["profile"], found["cni"]) == ("harvester", "cis", ["cilium"])
+    assert "disable" not in found
+    assert joined("k3s", "", environment={"K3S_DATA_DIR": f"/var/lib/rancher/k3s/data/{HASH}"})
+
+
+@pytest.mark.parametrize(
+    ("flavour", "arguments", "key"),
+    [
+        ("rke2", f"{VSPHERE} --cloud-provider-config /etc/vsphere.conf", "cloud-provider-config"),
+        ("rke2", "--pod-security-admission-config-file /etc/psa.yaml", "pod-security-admission-config-file"),
+        ("rke2", "--audit-policy-file /etc/audit.yaml", "audit-policy-file"),
+        ("rke2", "--kube-apiserver-extra-env A=b", "kube-apiserver-extra-env"),
+        ("k3s", "--kube-apiserver-arg oidc-client-id=a", "kube-apiserver-arg"),
+        ("k3s", "--kube-controller-arg a=b", "kube-controller-manager-arg"),
+        ("k3s", f"{S3} --etcd-s3-secret-key ********", "etcd-s3-secret-key"),
+    ],
+)
+def test_what_cannot_be_inherited_must_be_given(flavour, arguments, key):
+    assert f"{key}: the other servers set it" in blockers(joining(flavour, arguments))
+    assert joined(flavour, arguments, {key: "own"})[key] in ("own", ["own"])
+    assert key not in joined(flavour, arguments, {key: ""})
+
+
+def test_a_drop_in_counts():
+    arguments = f"{VSPHERE} --kube-apiserver-arg a=b"
+    assert joined("rke2", arguments, files=drop_in("kube-apiserver-arg+: [a=b]\nsever: new"))
+    assert "set it" in blockers(joining("rke2", arguments, files=drop_in("kube-apiserver-arg: a=b", "unread.txt")))
+    assert "have rancher-vsphere" in blockers(joining("rke2", VSPHERE, files=drop_in("cloud-provider-name: ''")))
+
+
+@pytest.mark.parametrize(
+    "base", [{"cni": "cilium"}, {"disable": "rke2-coredns"}, {"cloud-provider-name": "harvester"}, {"data-dir": "/a"}]
+)
+def test_a_server_brings_no_change_that_the_others_lack(base):
+    assert f"{next(iter(base))}: the other servers" in blockers(joining("rke2", "", base))
+
+
+def test_defaults_and_what_concerns_one_host_are_free():
+    arguments = "--kubelet-arg v=2 --kube-proxy-extra-env A=b --etcd-snapshot-dir /a --etcd-snapshot-retention 9"
+    base = {"cni": "canal", "disable": [], "prime": False, "etcd-snapshot-retention": 3, "etcd-s3": True}
+    assert joined("rke2", arguments, base)["etcd-snapshot-retention"] == 3
+    assert joined("rke2", f"{S3} --etcd-s3-secret-key ********", {"etcd-s3": False})
+    # It selects no chart, and would rename the Node.
+    assert "cloud-provider-name" not in joined("rke2", "--cloud-provider-name aws")
+
+
+def test_the_data_directory_must_be_the_others_where_manifests_name_it():
+    assert "data-dir: the other servers have /data" in blockers(joining("k3s", "-d /data"))
+    assert joined("k3s", "-d /data", {"data-dir": "/data/"})
+    assert joined("k3s", "-d /data --disable local-storage")
+
+
+def test_where_the_servers_differ_the_user_chooses():
+    assert "cp1 has none, cp2 has rancher-vsphere" in blockers(joining("rke2", "", second=VSPHERE))
+    assert joined("rke2", "", {"cloud-provider-name": "rancher-vsphere"}, second=VSPHERE)
+    assert "etcd-arg: the other servers set it" in blockers(joining("rke2", "", second="--etcd-arg a=b"))
+    assert joined("rke2", "--disable a,b --cni canal", second="--disable b --disable a")
+
+
+def test_a_cloud_provider_rules_out_an_external_address_and_is_kept():
+    advice = "kubejoin_external_ip: RKE2 does not start with both this and a cloud provider. Fix: remove the external"
+    assert advice in blockers(joining("rke2", VSPHERE, external_ip="192.0.2.1"))
+    with pytest.raises(JoinError, match=advice):
+        config(external_ip="192.0.2.1", distribution_config={"cloud-provider-name": "harvester"})
+    assert "node-ip" not in joined("rke2", VSPHERE)
+
+
+def test_an_agent_token_that_cannot_be_read_must_be_given():
+    environment = {"K3S_AGENT_TOKEN": "********"}
+    assert "agent-token: the other servers" in blockers(joining("k3s", "", environment=environment))
+    assert joined("k3s", "", {"agent-token": "two"}, environment)["agent-token"] == "two"
+
+
+def test_no_secret_leaves_a_servers_node():
+    arguments = "--kube-apiserver-arg --a=hush --etcd-arg --b hush --etcd-s3-session-token --hush -t=hush"
+    arguments += " --etcd-s3-proxy http://a:hush@b --etcd-s3-endpoint a:hush@b --vpn-auth hush --cni calico"
+    flags = noted("rke2", arguments, {"RKE2_ETCD_EXTRA_ENV": "A=hush", "RKE2_OTHER": "hush"})["flags"]
+    assert "hush" not in str(flags) and flags["cni"] == ["calico"]
+    assert "etcd-s3-endpoint: the other servers set it" in blockers(joining("k3s", f"{S3} --etcd-s3-endpoint a:b@c"))
 
 
 def test_real_files(corpus):

@@ -39,11 +39,6 @@ def absorb(flavour: Flavour, host: Host) -> tuple[Host, list[str]]:
         Problem("is for kubeadm", "remove it", f"kubejoin_{name}") for name in _KUBEADM_ONLY if getattr(settings, name)
     ]
     problems += [Problem(*why, f"{source}: {key}") for key, why in _REFUSED.items() if base.get(key)]
-    if (base.get("node-external-ip") or settings.external_ip) and base.keys() & {
-        "cloud-provider-name",
-        "cloud-provider-config",
-    }:
-        problems.append(Problem("cannot be set together with a cloud provider", "remove one", "kubejoin_external_ip"))
     raise_all([*problems, *kubelet.conflicts(settings)])
 
     arguments: dict[str, list[str]] = {}
@@ -51,7 +46,7 @@ def absorb(flavour: Flavour, host: Host) -> tuple[Host, list[str]]:
         name, _, value = argument.lstrip("-").partition("=")
         arguments.setdefault(formats.flag_name(name, f"{source}: kubelet-arg"), []).append(value or "true")
     arguments["node-labels"] = [*arguments.get("node-labels", ()), *base.get("node-label", ())]
-    if "cloud-provider-name" in base:
+    if base.get("cloud-provider-name"):
         arguments.setdefault("cloud-provider", [])
     settings = kubelet.absorb(settings, arguments, base.get("node-name"), ",".join(base.get("node-ip", ())))
     changes: dict[str, Any] = {"token": settings.token or base.get("token")}

@@ -113,9 +113,46 @@ CRITICAL = [
     "disable-network-policy",
     "disable-helm-controller",
 ]
-# Nothing compares these, but servers that differ in them undo each other's work.
-MUST_MATCH = [*CRITICAL, "cni", "disable", "disable-kube-proxy", "profile", "ingress-controller", "https-listen-port"]
-INHERITED = [*MUST_MATCH, "tls-san", "service-node-port-range", "system-default-registry"]
+# Servers that upload snapshots prune one folder, and keep one list of what is in it.
+_S3_SHARED = ("etcd-snapshot-retention" + _each("etcd-s3-{}", "retention endpoint bucket folder config-secret")).split()
+_S3_HIDDEN = _each("etcd-s3-{}", "access-key secret-key session-token endpoint-ca proxy").split()
+WITH_S3 = [*_S3_SHARED, *_S3_HIDDEN]
+MUST_MATCH = [
+    *CRITICAL,
+    # Nothing compares the rest. Each server deletes the charts that it has not chosen, and rewrites the others.
+    *("cni", "disable", "ingress-controller", "cloud-provider-name"),
+    *("prime", "system-default-registry", "default-local-storage-path"),
+    # Whichever server leads, or is asked, applies these for all.
+    *("profile", "disable-kube-proxy", "helm-job-image", "servicelb-namespace", "service-node-port-range"),
+    *("https-listen-port", "supervisor-port", "tls-san-security"),
+    *_S3_SHARED,
+]
+INHERITED = [
+    *MUST_MATCH,
+    *("tls-san", "etcd-s3"),
+    *_each("etcd-s3-{}", "region bucket-lookup-type insecure skip-ssl-verify timeout").split(),
+    *_each("etcd-snapshot-{}", "name schedule-cron compress").split(),
+]
+_CONTROL_PLANE = tuple(name for name in _COMPONENTS if name != "kube-proxy")
+# These shape the cluster too, but they name files or may hold secrets.
+NOT_INHERITED = [
+    *("cloud-provider-config", "audit-policy-file", "pod-security-admission-config-file"),
+    *(key for key in _SERVER if key.endswith("-arg")),
+    *(_each("{}-extra-mount", _CONTROL_PLANE) + _each("{}-extra-env", _CONTROL_PLANE)).split(),
+    *_S3_HIDDEN,
+]
+AGENT_TOKEN = ("agent-token", "agent-token-file")
+OBSERVED = [*INHERITED, *NOT_INHERITED, *AGENT_TOKEN, "data-dir"]
+HIDDEN = "********"  # for a value that a server has, and that stayed on its host
+DEFAULTS = {
+    "cni": "canal",
+    "servicelb-namespace": "kube-system",
+    "service-node-port-range": "30000-32767",
+    "https-listen-port": 6443,
+    "tls-san-security": True,
+    "etcd-snapshot-retention": 5,
+    "etcd-s3-endpoint": "s3.amazonaws.com",
+}
 
 
 def table(flavour: str, is_server: bool) -> dict[str, Reader[Any]]:

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from ....module_utils.calls import Json
-from ....module_utils.errors import Problem
+from ....module_utils.errors import Problem, refuse
 from ...inputs import formats
-from ...model import Cluster, Credentials, NodeSpec
+from ...model import Cluster, Credentials, Host, NodeSpec
 from .. import kubelet
 from ..blanks import Blanks
-from . import join_tokens, keys
+from . import agreement, join_tokens, keys
 from .base_config import LIFTED, base_of
 from .flavours import Flavour
 
@@ -17,34 +19,40 @@ def ca_hash(cluster: Cluster) -> str:
     return str(cluster.details.get("ca_hash") or join_tokens.ca_hash(cluster.authority.pem))
 
 
-def _inherited(spec: NodeSpec, cluster: Cluster) -> Json:
-    theirs = cluster.details.get("config", {}) if spec.host.is_control_plane else {}
-    return {key: theirs[key] for key in keys.INHERITED if key in theirs}
-
-
 def own_keys(flavour: Flavour, spec: NodeSpec, cluster: Cluster) -> Json:
-    base, inherited = base_of(flavour, spec.host)[0], _inherited(spec, cluster)
+    base, inherited = base_of(flavour, spec.host)[0], agreement.inherited(cluster) if spec.host.is_control_plane else {}
     config = {**inherited, **{key: value for key, value in base.items() if key not in LIFTED}}
     if spec.host.is_control_plane:
         fronts = (
             each.host for each in (spec.settings.endpoint, cluster.endpoint, spec.settings.registration_address) if each
         )
         config["tls-san"] = list(dict.fromkeys([*inherited.get("tls-san", ()), *base.get("tls-san", ()), *fronts]))
-    return config
+    # An empty value stands for none, but the program would take the key as set.
+    return {key: value for key, value in config.items() if key not in keys.OBSERVED or value not in ("", [""])}
 
 
 def mismatches(flavour: Flavour, spec: NodeSpec, cluster: Cluster) -> list[Problem]:
-    def flat(value: object) -> list[str]:
-        return ",".join(map(str, value if isinstance(value, list) else [value])).split(",")
+    host, found = spec.host, []
+    own = agreement.with_drop_ins(flavour, host, own_keys(flavour, spec, cluster))
+    if own.keys() & {"cloud-provider-name", "cloud-provider-config"} and (
+        spec.settings.external_ip or own.get("node-external-ip")
+    ):
+        cause = "RKE2 does not start with both this and a cloud provider"
+        fix = "remove the external address, and keep the provider, on which the cluster's storage drivers may depend"
+        found.append(Problem(cause, fix, "kubejoin_external_ip" if spec.settings.external_ip else "node-external-ip"))
+    if host.is_control_plane and not host.founds:
+        given = agreement.with_drop_ins(flavour, host, base_of(flavour, host)[0])
+        found += agreement.problems(flavour, given, own, agreement.servers_of(flavour, host, cluster))
+    return found
 
-    own, theirs = own_keys(flavour, spec, cluster), _inherited(spec, cluster)
-    return [
-        Problem(f"the other servers have {','.join(flat(theirs[key]))}", "remove it, and it is inherited", key)
-        for key in keys.MUST_MATCH
-        if key in theirs
-        and (sorted if key == "disable" else list)(flat(own[key]))
-        != (sorted if key == "disable" else list)(flat(theirs[key]))
-    ]
+
+def _require_agent_token(flavour: Flavour, host: Host, cluster: Cluster, config: Json) -> None:
+    """Without it, a server takes the server token for the agents' password, and turns away those that have theirs."""
+    given = agreement.with_drop_ins(flavour, host, {**base_of(flavour, host)[0], **config})
+    servers = agreement.servers_of(flavour, host, cluster).values()
+    if given.keys().isdisjoint(keys.AGENT_TOKEN) and any(each.get(key) for each in servers for key in keys.AGENT_TOKEN):
+        cause = "the other servers set it, and it could not be read from one of them over SSH"
+        raise refuse(cause, "give this server theirs in kubejoin_distribution_config", "agent-token")
 
 
 def build(flavour: Flavour, spec: NodeSpec, cluster: Cluster, credentials: Credentials, blanks: Blanks) -> Json:
@@ -67,6 +75,12 @@ def build(flavour: Flavour, spec: NodeSpec, cluster: Cluster, credentials: Crede
         }
     if "agent-token" in credentials.lasting and "agent-token-file" not in config:
         config.setdefault("agent-token", credentials.lasting["agent-token"])
+    if host.is_control_plane:
+        _require_agent_token(flavour, host, cluster, config)
+    if "cloud-provider-name" in config:
+        # An inherited provider, too, chooses the node's address.
+        on_cloud = replace(settings, kubelet_args={"cloud-provider": [], **settings.kubelet_args})
+        spec = replace(spec, host=replace(host, settings=on_cloud))
 
     arguments = dict(settings.kubelet_args)
     labels = [*(f"{key}={value}" for key, value in sorted(spec.labels.items())), *arguments.pop("node-labels", ())]

@@ -7,7 +7,7 @@ from contextlib import suppress
 from ....module_utils.calls import Json
 from ....module_utils.errors import JoinError, refuse
 from ... import pki
-from ...inputs import formats, network
+from ...inputs import formats, network, readers
 from ...model import Cluster, Node
 from . import join_tokens, keys
 from .flavours import Flavour
@@ -28,8 +28,10 @@ def cluster(flavour: Flavour, observation: Json) -> Cluster | None:
     served = ((observation["objects"][ROOT_CA] or {}).get("data") or {}).get("ca.crt")
     if not served:
         raise refuse("the ConfigMap kube-system/kube-root-ca.crt is missing", "wait until the cluster has started")
-    flags = next((node.flags for node in servers if node.flags), {})
-    config = _as_config(flavour, flags)
+    configs = {node.name: _as_config(flavour, node.flags) for node in servers}
+    # Of each key, the value of the first server that has it.
+    config = {key: value for each in reversed(configs.values()) for key, value in each.items() if key != "data-dir"}
+    config |= next((configs[node.name] for node in servers if node.flags), {})
     names = [*config.get("tls-san", ()), *(each["address"] for node in servers for each in node.addresses)]
     return Cluster(
         distribution=flavour.name,
@@ -45,17 +47,20 @@ def cluster(flavour: Flavour, observation: Json) -> Cluster | None:
         details={
             "ca_hash": join_tokens.ca_hash(served),
             "config": config,
+            "servers": configs,
             "has_etcd": any(ETCD_LABEL in node.labels for node in servers),
-            "has_datastore": "datastore-endpoint" in flags,
+            "has_datastore": any("datastore-endpoint" in node.flags for node in servers),
         },
     )
 
 
 def _as_config(flavour: Flavour, flags: dict[str, list[str]]) -> Json:
-    """What a server runs with, whether from its config files or its command line."""
+    """What a server runs with, whether from its config files, its command line or its environment."""
     known, config = keys.table(flavour.name, True), {}
-    for name in (*keys.INHERITED, "data-dir"):
-        if name in flags and name in known:
+    for name in (name for name in keys.OBSERVED if name in flags and name in known):
+        if not flags[name] and known[name] is not readers.boolean:
+            config[name] = keys.HIDDEN
+        else:
             given = flags[name] or ["true"]
             # The key's own reader says which of these shapes it has.
             for shape in (given, given[-1], int(given[-1]) if given[-1].isdigit() else None):
