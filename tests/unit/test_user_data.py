@@ -27,7 +27,7 @@ def test_values_keep_their_text_and_type():
     assert (config["fs_setup"][0]["device"], config["fs_setup"][0]["partition"]) == ("/dev/sdb1", "auto")
     entries = {entry["path"]: entry for entry in config["write_files"]}
     assert entries["/etc/a"]["permissions"] == "0644" and "defer" not in entries["/etc/a"]
-    assert entries["/home/ops/b"]["defer"] and entries["/home/ops/b"]["append"]
+    assert "/home/ops/b '' ops True" in entries["/var/lib/kubejoin/stage/join.sh"]["content"]
     assert next(iter(entries)).endswith("join.sh")
     assert written_files(text)["/etc/a"] == samples.FURNISHED["files"][0]["content"].encode()
 

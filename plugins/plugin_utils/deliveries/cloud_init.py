@@ -120,10 +120,13 @@ def _user_files(settings: Settings) -> tuple[list[File], list[File], list[Step]]
     late: list[File] = []
     templates: list[Step] = []
     for index, file in enumerate(settings.files):
-        if file.instance_data:
-            early.append(File(f"{STAGE}/template-{index}", file.content, 0o600))
-            words = (early[-1].path, file.path, f"{file.mode:o}", file.owner, file.append)
-            templates.append(Step(f"files[{index}]", shell.call("kubejoin_template", *words)))
+        # cloud-init's own append would reset the mode and the owner of the file that is there.
+        if file.instance_data or file.append:
+            staged, step = script.write_step(
+                index, file, "kubejoin_template" if file.instance_data else "kubejoin_write"
+            )
+            early.append(staged)
+            templates.append(step)
         else:
             (late if file.path in must_wait else early).append(file)
     checks = []
@@ -139,8 +142,6 @@ def _file(file: File) -> Json:
     entry: Json = {"path": file.path, "permissions": f"{file.mode:04o}"}
     if file.owner != "root:root":
         entry["owner"] = file.owner if ":" in file.owner else f"{file.owner}:root"
-    if file.append:
-        entry["append"] = True
     # cloud-init takes any user-data that mentions this header near its start for a MIME message.
     if _PLAIN_TEXT.fullmatch(file.content) and b"mime-version:" not in file.content.lower():
         return {**entry, "content": file.content.decode()}

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import json
-from dataclasses import replace
 
 from ...module_utils.calls import Json
 from ...module_utils.errors import Problem, collecting, raise_all, within
-from ...module_utils.layout import BOOT_SCRIPT, BOOT_UNIT, HOME, STAGE
+from ...module_utils.layout import BOOT_SCRIPT, BOOT_UNIT, HOME
 from .. import shell
 from ..ignition import config, data_url, merge, schema
+from ..inputs import provisioning
 from ..inputs.provisioning import File, User
 from ..inputs.variables import Settings
 from ..model import Step
@@ -77,9 +77,9 @@ def user_files(settings: Settings) -> tuple[list[File], list[File], list[Step]]:
     for index, file in enumerate(settings.files):
         # Before spec 3.6, which few images read, Ignition drops the setuid, setgid and sticky bits.
         if file.path.startswith(hidden) or file.mode > 0o777:
-            staged.append(File(f"{STAGE}/file-{index}", file.content, 0o600))
-            words = (staged[-1].path, file.path, f"{file.mode:o}", file.owner, file.append)
-            steps.append(Step(f"files[{index}]", shell.call("kubejoin_write", *words)))
+            waiting, step = script.write_step(index, file)
+            staged.append(waiting)
+            steps.append(step)
         else:
             direct.append(file)
     return direct, staged, steps
@@ -134,12 +134,7 @@ def _file_entries(files: list[File]) -> list[Json]:
     merged: dict[str, File] = {}
     for file in files:
         earlier = merged.get(file.path)
-        appended = earlier and file.append
-        merged[file.path] = (
-            replace(file, content=earlier.content + file.content, append=earlier.append)
-            if earlier and appended
-            else file
-        )
+        merged[file.path] = provisioning.joined(earlier, file) if earlier and file.append else file
     entries = []
     for file in merged.values():
         source = data_url.resource(file.content)
@@ -147,9 +142,9 @@ def _file_entries(files: list[File]) -> list[Json]:
         owners = {
             key: {"name": name}
             for key, name in zip(("user", "group"), file.owner.split(":"), strict=False)
-            if name != "root"
+            if name != "root" or (file.append and not file.keeps_owner)
         }
-        entries.append({"path": file.path, "mode": file.mode, **entry, **owners})
+        entries.append({"path": file.path, "mode": None if file.keeps_mode else file.mode, **entry, **owners})
     return entries
 
 

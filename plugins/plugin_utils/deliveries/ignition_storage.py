@@ -29,7 +29,11 @@ def translate(settings: Settings) -> tuple[Json, list[Json], list[File]]:
     for index, mount in enumerate(settings.mounts):
         with collecting(problems), within(f"kubejoin_mounts[{index}]"):
             if f"{mount.point}/".startswith(_MAY_BE_LINKS):
-                fstab.append(File("/etc/fstab", systemd.fstab_line(mount).encode(), append=True))
+                fstab.append(
+                    File(
+                        "/etc/fstab", systemd.fstab_line(mount).encode(), append=True, keeps_mode=True, keeps_owner=True
+                    )
+                )
                 continue
             name, contents = systemd.mount_unit(mount)
             units.append({"name": name, "enabled": "noauto" not in mount.options, "contents": contents})

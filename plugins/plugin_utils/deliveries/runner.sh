@@ -74,14 +74,6 @@ kubejoin_place_if_absent() {
   [ -e "$2" ] || kubejoin_place "$@"
 }
 
-# A user's file: from, to, mode, owner, and whether to append.
-kubejoin_write() {
-  [[ $5 = True && -e $2 ]] || install -D -m 600 /dev/null "$2"
-  [[ $5 = True && $(tr -d '\0' <"$2") == *"$(tr -d '\0' <"$1")"* ]] || cat "$1" >>"$2"
-  chown "$4" "$2"
-  chmod "$3" "$2"
-}
-
 kubejoin_fill() {
   local line mark=" # filled at boot: $2"
   [[ $3 != *[[:space:]\"\'\\]* ]] || kubejoin_fail "a value found at boot holds spaces, quotes or backslashes"

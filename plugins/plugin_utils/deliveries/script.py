@@ -48,6 +48,13 @@ def command_steps(setting: str, commands: Sequence[Command]) -> list[Step]:
     return [Step(f"{setting}[{index}]", code(command)) for index, command in enumerate(commands)]
 
 
+def write_step(index: int, file: File, command: str = "kubejoin_write") -> tuple[File, Step]:
+    """One of the user's files, staged, and the step that puts it in place."""
+    staged = File(f"{STAGE}/file-{index}", file.content, 0o600)
+    mode, owner = "" if file.keeps_mode else f"{file.mode:o}", "" if file.keeps_owner else file.owner
+    return staged, Step(f"files[{index}]", shell.call(command, staged.path, file.path, mode, owner, file.append))
+
+
 def _lines(steps: Sequence[Step]) -> str:
     return "".join(f"{shell.call('kubejoin_step', step.name)}; {step.code}\n" for step in [*steps, Step("done", ":")])
 
@@ -111,6 +118,7 @@ def staged_files(join: Join, functions: str = "", checks: Sequence[Step] = ()) -
             f"kubejoin_required=({shell.call(*(a for a in join.required if (a,) != spec.addresses))})\n",
             shell.functions_in(__file__, "runner.sh"),
             "" if spec.ips else shell.functions_in(__file__, "find_ip.sh"),
+            shell.functions_in(__file__, "write_file.sh") if any(s.name.startswith("files[") for s in checks) else "",
             functions,
             bootstrap.functions,
             f"kubejoin_begin\n(\n{_lines(steps)}) 9>&- </dev/null\nkubejoin_end\n",

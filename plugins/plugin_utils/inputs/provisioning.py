@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import base64
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ...module_utils.errors import refuse, within
@@ -53,6 +53,9 @@ class File:
     owner: str = "root:root"
     append: bool = False
     instance_data: bool = False
+    # Of a file that is there to be appended to.
+    keeps_mode: bool = False
+    keeps_owner: bool = False
 
 
 @dataclass(frozen=True)
@@ -160,6 +163,13 @@ _file_fields = record(
 )
 
 
+def joined(earlier: File, appended: File) -> File:
+    """Two entries for one path, as one."""
+    file = replace(earlier, content=earlier.content + appended.content)
+    file = file if appended.keeps_mode else replace(file, mode=appended.mode, keeps_mode=False)
+    return file if appended.keeps_owner else replace(file, owner=appended.owner, keeps_owner=False)
+
+
 def files(read_file: ReadFile) -> Reader[list[File]]:
     def file(value: Any, path: str) -> File:
         fields = _file_fields(value, path)
@@ -170,15 +180,21 @@ def files(read_file: ReadFile) -> Reader[list[File]]:
             content = _decoded(content, fields.pop("encoding", ""))
             if fields.get("instance_data"):
                 formats.template(_shell_text(documents.decode(content), "content"), "content")
+        fields |= {f"keeps_{name}": name not in fields for name in ("mode", "owner") if fields.get("append")}
         return File(content=content, **fields)
 
     def read(value: Any, path: str) -> list[File]:
-        found = list_of(file)(value, path)
-        written: set[str] = set()
-        for entry in found:
-            if entry.path in written and not entry.append:
+        found: list[File] = []
+        places: dict[str, int] = {}
+        for entry in list_of(file)(value, path):
+            earlier = found[places[entry.path]] if entry.path in places else None
+            if earlier and not entry.append:
                 raise refuse(f"{entry.path} is written twice", "keep one, or set append on the later one", path)
-            written.add(entry.path)
+            if earlier and not (earlier.instance_data or entry.instance_data):
+                found[places[entry.path]] = joined(earlier, entry)
+            else:
+                places[entry.path] = len(found)
+                found.append(entry)
         return found
 
     return read
