@@ -23,7 +23,8 @@ _PHASES = {
         finishing.finish,
         removing.fence,
         removing.evict,
-        removing.reset,
+        removing.drain,
+        removing.wipe,
         removing.forget,
         summary.summarise,
     )

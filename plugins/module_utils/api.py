@@ -14,6 +14,8 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from datetime import datetime
+from email.utils import parsedate_to_datetime
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
@@ -47,6 +49,12 @@ class Api:
         self._folder = folder
         self._connection = _UnixConnection(folder / "socket")
         self._log = folder / "log"
+        self._date = ""
+
+    @property
+    def time(self) -> datetime:
+        """The server's, as of its last answer."""
+        return parsedate_to_datetime(self._date)
 
     def for_each(self, work: Callable[[Api, Json], None], items: list[Json]) -> None:
         """Over a few connections at once, since each write waits for etcd's disk."""
@@ -95,6 +103,7 @@ class Api:
                 break
             pause = response.getheader("Retry-After", "")
             time.sleep(min(int(pause), 5) if pause.isdigit() else 0.3 * attempt)
+        self._date = response.getheader("Date", "")
         if response.status in tolerate:
             return None
         try:
@@ -122,7 +131,9 @@ def connect(kubectl: list[str]) -> Iterator[Api]:
         command = ["sh", "-c", _WHILE_WE_LIVE, "sh", *kubectl, "proxy", *options]
         with (
             (folder / "log").open("wb") as log,
-            subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log) as proxy,
+            subprocess.Popen(
+                command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log, close_fds=False
+            ) as proxy,
         ):
             api = Api(folder)
             # kubectl prints one line once it listens.

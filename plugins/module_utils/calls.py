@@ -7,6 +7,7 @@ import json
 import traceback
 from collections.abc import Callable, Mapping
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 from .errors import JoinError, Problem, scrub
@@ -20,6 +21,12 @@ ARGUMENT_SPEC = {"request": {"type": "str", "required": True, "no_log": True}}
 
 def encode_request(call: str, arguments: Json) -> str:
     return base64.b64encode(json.dumps([call, arguments]).encode()).decode()
+
+
+def remove_own_file(folder: str | None) -> None:
+    """Without pipelining the request lies in a file, which Ansible removes only if its run lives to do so."""
+    for path in Path(folder).glob("AnsiballZ_*") if folder else ():
+        path.unlink()
 
 
 def answer(calls: Calls, request: str) -> str:

@@ -5,7 +5,8 @@ from __future__ import annotations
 from .calls import Calls
 from .cluster_changes import approve, finish, write
 from .cluster_reads import certificate_requests, inspect, observe, trusted_ca
-from .eviction import delete, drain, have_members_removed, remove_members
+from .eviction import check_leaving, cordon, delete, drain, have_member_removed, remove_member, uncordon
+from .lease import release_lease, take_lease
 
 CLUSTER_CALLS: Calls = {
     call.__name__: call
@@ -19,7 +20,12 @@ CLUSTER_CALLS: Calls = {
         finish,
         drain,
         delete,
-        remove_members,
-        have_members_removed,
+        remove_member,
+        have_member_removed,
+        check_leaving,
+        cordon,
+        uncordon,
+        take_lease,
+        release_lease,
     )
 }

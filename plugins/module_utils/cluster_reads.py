@@ -9,12 +9,12 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
 
-from . import etcd, programs
+from . import api_servers, drain_costs, etcd, programs
 from .api import Api, connect
 from .api_paths import CERTIFICATE_REQUESTS, NODES, SYSTEM_SECRETS
 from .calls import Json
 from .cluster_access import NotAControlPlane, locate, reach
-from .nodes import CONTROL_PLANE_LABEL, HOST_LABEL, summarise
+from .nodes import CONTROL_PLANE_LABEL, HOST_LABEL, short_name, summarise
 
 _NAMES_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 _TABLE = "application/json;as=Table;g=meta.k8s.io;v=v1"
@@ -38,6 +38,7 @@ def observe(ways: list[Json], paths: list[str], traces: list[str], names: list[s
             "version": version,
             "objects": {path: api.get(path) for path in paths},
             "control_planes": control_planes,
+            "etcd_names": way.get("etcd") and etcd.member_names(way["etcd"]),
             "has_ready_node": any(node["ready"] for node in control_planes) or _has_ready_node(api),
             "nodes": find_nodes(api, names, host_ids),
             "tokens": [secret["metadata"] for secret in _our_secrets(api, _NAMES_ONLY)],
@@ -62,17 +63,43 @@ def inspect(
     tokens: bool = False,
     etcd_access: Json | None = None,
     resolve: str = "",
+    leaving: Json | None = None,
 ) -> Json:
     """A closer look, for the hosts that turned out to need joining. The answer holds secrets."""
     with reach(way) as api:
+        about_leaving = _about_leaving(api, way, **leaving) if leaving else {"nodes": []}
         return {
+            **about_leaving,
             "etcd": etcd_access and etcd.members(etcd_access),
             "resolved": _resolved(resolve),
-            "nodes": find_nodes(api, names, []),
+            "nodes": [*find_nodes(api, names, []), *about_leaving["nodes"]],
             "objects": {path: api.get(path) for path in paths},
             "files": {name: Path(name).read_text() for name in files if Path(name).is_file()},
             "tokens": {s["metadata"]["name"]: s.get("data", {}) for s in (_our_secrets(api) if tokens else ())},
         }
+
+
+def _about_leaving(
+    api: Api, way: Json, clues: list[str], known: list[str], dialled: list[str], api_port: int, has_control_plane: bool
+) -> Json:
+    """Every Node whose name or address is like one of the `clues`, and what each one's drain would cost."""
+    resolved = {name: _resolved(name) for name in dialled}
+    wanted = {*clues, *(address for addresses in resolved.values() for address in addresses)}
+    short_names, names = set(map(short_name, wanted)), list(known)
+    for page in api.pages(NODES, _TABLE, includeObject="None"):
+        columns = [column["name"] for column in page["columnDefinitions"]]
+        for row in (dict(zip(columns, each["cells"])) for each in page["rows"] or ()):
+            if short_name(row["Name"]) in short_names or {row["Internal-IP"], row["External-IP"]} & wanted:
+                names.append(row["Name"])
+    nodes = find_nodes(api, names, [])
+    is_needed = has_control_plane or any(CONTROL_PLANE_LABEL in node["labels"] for node in nodes)
+    asked = list(map(summarise, api.items(NODES, labelSelector=CONTROL_PLANE_LABEL))) if is_needed else []
+    return {
+        "nodes": nodes,
+        "dialled": resolved,
+        "drain_costs": {name: drain_costs.of_node(api, name) for name in set(names)},
+        "api_servers": api_servers.working(locate([way])[1], asked, api_port),
+    }
 
 
 def _resolved(host: str) -> list[str]:

@@ -54,6 +54,10 @@ class JoinError(Exception):
         return JoinError(*(replace(problem, host=host) for problem in self.problems))
 
 
+class Unreachable(JoinError):
+    """Nothing answers at a host's address. Where something does, and the login fails, the machine is not dead."""
+
+
 def refuse(cause: str, fix: str = "", setting: str = "") -> JoinError:
     return JoinError(Problem(cause, fix, setting))
 

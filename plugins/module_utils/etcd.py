@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 from . import direct
 from .calls import Json
 from .errors import refuse
-from .identity import read_text
+from .files import read_text
 from .quorum import survives
 
 # A member listens on the loopback address of its own family alone, which `localhost` need not name.
@@ -58,6 +58,18 @@ def require_quorum(access: Json) -> None:
         time.sleep(0.5)
 
 
+def member_names(access: Json) -> list[str] | None:
+    """The names and peer addresses of all members, at the cost of one local request. None where there is no answer."""
+    listed = _post_locally(access, "cluster/member/list")
+    if listed is None:
+        return None
+    return [name for member in listed["members"] for name in (member.get("name", ""), *_peers(member))]
+
+
+def _peers(member: Json) -> list[str]:
+    return [urlsplit(peer).hostname or "" for peer in member.get("peerURLs", ())]
+
+
 def members(access: Json) -> list[Json]:
     listed = _post_locally(access, "cluster/member/list")
     if listed is None:
@@ -72,7 +84,7 @@ def members(access: Json) -> list[Json]:
         return {
             "id": member["ID"],
             "name": member.get("name", ""),
-            "addresses": [urlsplit(peer).hostname for peer in member.get("peerURLs", ())],
+            "addresses": _peers(member),
             "url": url,
             "learner": bool(member.get("isLearner")),
             "healthy": is_itself and bool(status.get("leader")),

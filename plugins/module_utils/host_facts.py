@@ -11,7 +11,7 @@ from contextlib import suppress
 
 from . import direct, programs
 from .calls import Json
-from .identity import read_text
+from .files import read_text
 
 _LISTENING = "0A"
 _CONTAINERD_CONFIG = "/etc/containerd/config.toml"

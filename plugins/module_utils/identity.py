@@ -5,23 +5,18 @@ from __future__ import annotations
 import base64
 import os
 import re
+import socket
 import ssl
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from . import direct
+from . import direct, kubelet_settings
 from .calls import Json
+from .files import read_text
 from .layout import RECORD
 
 _NODE_PREFIX = b"system:node:"
 _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----(.+?)-----END CERTIFICATE-----", re.DOTALL)
-
-
-def read_text(path: str) -> str:
-    try:
-        return Path(path).read_text(errors="replace")
-    except (FileNotFoundError, NotADirectoryError):
-        return ""
 
 
 def _kubeconfig_value(kubeconfig: str, key: str) -> str:
@@ -41,11 +36,15 @@ def _node_name(pair: str) -> str:
     return der[start + len(_NODE_PREFIX) : start + length].decode(errors="replace")
 
 
-def prove(layout: Json, ca_cert: str, servers: direct.Servers) -> Json:
-    """Fetch the host's own Node with the kubelet's certificate. `name` is empty where there is no certificate."""
+def kubelet_pair(layout: Json) -> list[str]:
     kubeconfig = read_text(layout["kubelet_kubeconfig"])
     pair = [_kubeconfig_value(kubeconfig, key) for key in ("client-certificate", "client-key")]
-    pair = pair if all(pair) else layout["kubelet_pair"]
+    return pair if all(pair) else list(layout["kubelet_pair"])
+
+
+def prove(layout: Json, ca_cert: str, servers: direct.Servers) -> Json:
+    """Fetch the host's own Node with the kubelet's certificate. `name` is empty where there is no certificate."""
+    kubeconfig, pair = read_text(layout["kubelet_kubeconfig"]), kubelet_pair(layout)
     embedded_ca = base64.b64decode(_kubeconfig_value(kubeconfig, "certificate-authority-data"))
     identity = {
         "name": _node_name(read_text(pair[0])),
@@ -64,6 +63,20 @@ def prove(layout: Json, ca_cert: str, servers: direct.Servers) -> Json:
     return identity
 
 
-def last_join_step() -> int:
-    """When a join of ours last took a step on this host; 0 if none has."""
-    return os.stat(RECORD).st_mtime_ns if os.path.exists(RECORD) else 0
+def other_names(layout: Json) -> list[str]:
+    """What else says which Node this host has been: an embedded or earlier certificate, and the kubelet's flags."""
+    embedded = base64.b64decode(_kubeconfig_value(read_text(layout["kubelet_kubeconfig"]), "client-certificate-data"))
+    earlier = sorted(Path(kubelet_pair(layout)[0]).parent.glob("kubelet-client-2*.pem"))[-1:]
+    subjects = map(_node_name, [embedded.decode(errors="replace"), *(read_text(str(path)) for path in earlier)])
+    return [*filter(None, subjects), *kubelet_settings.node_names(layout)]
+
+
+def fingerprint(layout: Json) -> Json:
+    """What must be the same at a wipe as it was for the plan."""
+    return {
+        "hostname": socket.gethostname(),
+        "machine_id": read_text("/etc/machine-id").strip(),
+        "node_name": _node_name(read_text(kubelet_pair(layout)[0])),
+        # When a join of ours last took a step here.
+        "last_step": os.stat(RECORD).st_mtime_ns if os.path.exists(RECORD) else 0,
+    }

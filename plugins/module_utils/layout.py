@@ -11,6 +11,8 @@ RECORD = f"{HOME}/record.json"
 # There from just before the distribution first changes the host until the join succeeds: the proof that
 # what lies half done here is ours. It is in the kubelet's folder so that any reset of the host voids it.
 CLAIM = "/var/lib/kubelet/kubejoin-claim"
+# Written as a wipe begins, so that one which is cut short can be finished. The next join removes it.
+WIPE_RECORD = f"{HOME}/wipe.json"
 LOCK = f"{HOME}/lock"
 LOG = f"{HOME}/join.log"
 # Where Cluster API's tooling looks.

@@ -9,6 +9,8 @@ from .calls import Json
 HOST_LABEL = "kubejoin.nodes/host"
 # Set through the API once the Node is verified. A Node with the label and without this is ours to finish.
 FINISHED_ANNOTATION = "kubejoin.nodes/finished"
+# Set along with the cordon as a removal begins. Uncordoning the Node voids it.
+REMOVAL_ANNOTATION = "kubejoin.nodes/removal"
 CONTROL_PLANE_LABEL = "node-role.kubernetes.io/control-plane"
 
 
@@ -19,6 +21,7 @@ def ready_condition(resource: Json) -> Json:
 
 def summarise(node: Json) -> Json:
     metadata, status, condition = node["metadata"], node.get("status", {}), ready_condition(node)
+    annotations = metadata.get("annotations") or {}
     return {
         "name": metadata["name"],
         "uid": metadata["uid"],
@@ -29,8 +32,13 @@ def summarise(node: Json) -> Json:
         "not_ready_because": condition.get("message", "it has not reported yet"),
         "version": status.get("nodeInfo", {}).get("kubeletVersion", ""),
         "system_uuid": status.get("nodeInfo", {}).get("systemUUID", "").lower(),
-        "flags": rancher.flags_of(metadata.get("annotations") or {})
-        if CONTROL_PLANE_LABEL in metadata.get("labels", {})
-        else {},
-        "finished": FINISHED_ANNOTATION in (metadata.get("annotations") or {}),
+        "machine_id": status.get("nodeInfo", {}).get("machineID", ""),
+        "flags": rancher.flags_of(annotations) if CONTROL_PLANE_LABEL in metadata.get("labels", {}) else {},
+        "finished": FINISHED_ANNOTATION in annotations,
+        "leaving": REMOVAL_ANNOTATION in annotations and bool(node.get("spec", {}).get("unschedulable")),
+        "has_left_etcd": rancher.has_left_etcd(annotations),
     }
+
+
+def short_name(name: str) -> str:
+    return name.lower().partition(".")[0]

@@ -6,10 +6,12 @@ import os
 import socket
 from concurrent.futures import ThreadPoolExecutor
 
-from . import direct, host_facts, programs
+from . import direct, host_facts, kubelet_settings, programs, wiping
 from .calls import Json
 from .errors import refuse
-from .identity import last_join_step, prove, read_text
+from .files import read_record, read_text
+from .identity import fingerprint, other_names, prove
+from .layout import RECORD, WIPE_RECORD
 
 
 def probe(
@@ -21,19 +23,29 @@ def probe(
     peers: list[str],
     name: str,
     token: str,
-    even_if_member: bool,
+    wipe: Json | None,
 ) -> Json:
+    """`wipe` is given for a host that is to leave the cluster."""
     if os.geteuid() != 0:
         raise refuse("the task does not run as root", "connect as root, or as a user who may sudo")
     facts: Json = {
         "hostname": socket.gethostname(),
         "identity": prove(layout, ca_cert, api_servers),
-        "last_step": last_join_step(),
         "claim": read_text(claim).strip(),
         "addresses": host_facts.addresses(),
         "product_uuid": host_facts.product_uuid(),
     }
-    if facts["identity"]["status"] == 200 and not facts["claim"] and not even_if_member:
+    if wipe:
+        wiped = read_record(WIPE_RECORD)
+        facts["leaving"] = {
+            **wiping.survey(layout, wipe),
+            "fingerprint": fingerprint(layout),
+            "other_names": other_names(layout),
+            "joined_as": kubelet_settings.joined_as(layout),
+            "cluster": read_record(RECORD).get("cluster") or wiped.get("cluster", ""),
+            "wiped_node": wiped.get("node", ""),
+        }
+    elif facts["identity"]["status"] == 200 and not facts["claim"]:
         return facts
 
     context, runtimes = direct.trusting(ca_cert), list(filter(host_facts.listens, layout["runtimes"]))

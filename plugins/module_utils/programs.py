@@ -34,7 +34,12 @@ def output(command: list[str], timeout: float = 20) -> str | None:
         return None
     try:
         done = subprocess.run(
-            [program, *command[1:]], stdin=subprocess.DEVNULL, capture_output=True, timeout=timeout, check=True
+            [program, *command[1:]],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=timeout,
+            check=True,
+            close_fds=False,
         )
     except (subprocess.SubprocessError, OSError):
         return None

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from .calls import Json
 
 
@@ -13,3 +15,18 @@ def survives(current: list[Json], leaving: str) -> bool:
 
     voters = [member for member in current if not member["learner"]]
     return has_quorum(voters) and has_quorum([member for member in voters if member["id"] != leaving])
+
+
+def members_by_nodes(nodes: Iterable[Json]) -> list[Json]:
+    """Where the distribution manages its members by their Nodes, those are all that there is to go by."""
+    return [
+        {
+            "id": node["name"],
+            "name": node["name"],
+            "addresses": [each["address"] for each in node["addresses"] if each["type"] == "InternalIP"],
+            "learner": False,
+            "healthy": node["ready"],
+        }
+        for node in nodes
+        if not node["has_left_etcd"]
+    ]

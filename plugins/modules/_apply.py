@@ -29,13 +29,15 @@ answer:
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.apply import apply, fence, reset
-from ..module_utils.calls import ARGUMENT_SPEC, answer
+from ..module_utils.apply import apply
+from ..module_utils.calls import ARGUMENT_SPEC, answer, remove_own_file
+from ..module_utils.wiping import fence, wipe
 
 
 def main() -> None:
     module = AnsibleModule(ARGUMENT_SPEC, supports_check_mode=False)
-    module.exit_json(answer=answer({"apply": apply, "fence": fence, "reset": reset}, module.params["request"]))
+    remove_own_file(module._tmpdir)
+    module.exit_json(answer=answer({"apply": apply, "fence": fence, "wipe": wipe}, module.params["request"]))
 
 
 if __name__ == "__main__":

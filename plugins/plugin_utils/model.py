@@ -77,6 +77,9 @@ class Node:
     uid: str = ""
     version: str = ""
     system_uuid: str = ""
+    machine_id: str = ""
+    leaving: bool = False  # its removal has begun
+    has_left_etcd: bool = False
     flags: dict[str, list[str]] = field(default_factory=dict)  # what its distribution was started with, if it says
 
     @property
@@ -164,6 +167,7 @@ class Bootstrap:
     steps: tuple[Step, ...] = ()  # after the user's pre_commands, once the node has its name and address
     preparation: tuple[Step, ...] = ()  # before the node first reaches for the cluster
     uploads: tuple[str, ...] = ()  # large files on the controller, for the steps to install
+    keys: tuple[str, ...] = ()  # where the steps put secrets that never expire
     # In place of all that: an Ignition config that fetches the join from the cluster.
     pointer: Json | None = None
 

@@ -48,9 +48,9 @@ def test_a_node_that_is_newer_than_the_plan_stays(way):
         client.send("DELETE", path)
         newer = client.send("POST", NODES, {"metadata": {"name": "again"}})["metadata"]["uid"]
     with pytest.raises(JoinError, match="newer than the plan"):
-        eviction.drain(way, {"again": planned}, {"again": 5})
+        eviction.drain(way, "a test", "again", planned, [], 5)
     with pytest.raises(JoinError, match="newer than the plan"):
-        eviction.have_members_removed(way, {"again": planned}, "remove", "removed")
+        eviction.have_member_removed(way, "again", planned, "remove", "removed", "etcd")
     with pytest.raises(JoinError, match="UID"):
         eviction.delete(way, {path: planned})
     assert [eviction.delete(way, {path: newer})["deleted"] for _ in range(2)] == [[path], []]

@@ -12,17 +12,10 @@ from tests.lab.harness.clusters import Cluster, Controller
 from tests.lab.harness.killing import CERTIFICATE, CONTROL_PLANE_STAGES, WORKER_STAGES, arm
 from tests.lab.harness.machines import until
 
-pytestmark = pytest.mark.slow
-REMOVE = support.ROOT / "remove-nodes.yml"
-
 
 @pytest.fixture(scope="module")
 def cluster(lab):
     return Cluster.found(lab, *lab.boot(cp1=11))
-
-
-def remove(controller, names, *arguments):
-    return controller.play(REMOVE, "-e", f"kubejoin_remove={names}", *arguments)
 
 
 def test_workers_killed_at_each_stage(lab, cluster, controller):
@@ -55,9 +48,20 @@ def test_a_control_plane_killed_at_each_stage_and_then_removed(lab, cluster, con
     assert "control-plane" in str(cluster.nodes()["cp2"]["spec"]["taints"])
     assert ("[etcd]" in machine.path("/var/lib/kubejoin/join.log").read_text()) == (stage != "promoted")
 
-    remove(controller, "cp2").succeeded()
+    controller.remove("cp2").succeeded()
     assert "Reading configuration from" not in machine.path("/var/lib/kubejoin/join.log").read_text()
     assert cluster.voters() == cluster.nodes().keys() == {"cp1"}
+
+
+def test_a_control_plane_resumes_though_its_own_address_is_now_among_the_candidates(lab, cluster, controller):
+    [cp2] = lab.boot(cp2=12)
+    settings = {"registration_method": "internal-first", "post_commands": ["test -e /root/fixed"]}
+    controller.inventory({"cp1": {}, "cp2": settings}, {})
+    controller.join().failed_with("post_commands[0]")
+    cluster.await_ready("cp2")
+    cp2.write("/root/fixed", "")
+    assert controller.join().succeeded().row("cp2").startswith("cp2 control plane resume cp2 10.77.0.11:6443")
+    controller.remove("cp2").succeeded()
 
 
 def test_two_runs_at_once(lab, cluster, controller, tmp_path):
@@ -87,9 +91,9 @@ def test_removal_respects_disruption_budgets_and_works_on_dead_hosts(lab, cluste
     cluster.kubectl("create pdb a --selector app=a --min-available 1")
     until(lambda: "Running" in cluster.kubectl("get pods"), "the pod")
     controller.inventory({"cp1": {}, "cp2": {}, "cp3": {}}, {"w1": {}, "w2": {}})
-    check = remove(controller, "w1", "--check").succeeded()
+    check = controller.remove("w1", "--check").succeeded()
     assert check.row("w1") == "w1 worker remove w1 the host is wiped; nodes/w1 is deleted" and check.changed
-    remove(controller, "w1", "-e", "kubejoin_join_timeout=6s").failed_with(
+    controller.remove("w1", "-e", "kubejoin_join_timeout=6s").failed_with(
         "w1 could not be drained", "disruption budget"
     )
     assert not cluster.nodes()["w1"]["spec"].get("unschedulable") and lab.machines["w1"].succeeds(
@@ -110,7 +114,7 @@ def test_removal_respects_disruption_budgets_and_works_on_dead_hosts(lab, cluste
     assert "w2: it does not answer, so it is not reset" in run.output and "Summary: 2 removed" in run.output
     secrets.assert_none_in(run.output, secrets.private_keys(cluster.admin))
     assert cluster.nodes().keys() == {"cp1", "cp2", "cp3"} and not lab.machines["w1"].succeeds(f"test -e {CERTIFICATE}")
-    assert remove(controller, "w1").succeeded().changed == 0
+    assert controller.remove("w1").succeeded().changed == 0
     cluster.kubectl("delete replicaset a b")
     lab.destroy("w1")
 
@@ -146,7 +150,7 @@ def test_the_leader_hands_over_and_without_quorum_nothing_is_changed(lab, cluste
     listed = json.loads(cluster.etcd("member list -w json"))["members"]
     first = next(member["ID"] for member in listed if member["name"] == "cp1")
     cluster.etcd(f"--endpoints 10.77.0.11:2379,10.77.0.12:2379 move-leader {first:x}")
-    remove(controller, "cp1").succeeded()
+    controller.remove("cp1").succeeded()
     # A member that was handed the lead is told so. One that had to win an election is not.
     logs = (log for name in ("cp2", "cp3") for log in lab.machines[name].path("/var/log/pods").glob("*etcd*/etcd/*"))
     assert f"received MsgTimeoutNow from {first:x}" in "".join(log.read_text() for log in logs)
@@ -156,5 +160,5 @@ def test_the_leader_hands_over_and_without_quorum_nothing_is_changed(lab, cluste
     controller.inventory({"cp2": {}, "cp3": {}}, {})
     until(lambda: "no leader" in cluster.etcd("endpoint status 2>&1 || true"), "etcd to miss its member")
     controller.join("-e", "kubejoin_replace=cp2").failed_with("cp3: etcd has no quorum")
-    remove(controller, "cp2").failed_with("cp3: etcd has no quorum")
+    controller.remove("cp2").failed_with("cp3: etcd has no quorum")
     assert not reimaged.path("/var/lib/kubejoin").exists() and cluster.admin.path("/var/lib/etcd/member").exists()

@@ -1,9 +1,8 @@
 """Every playbook and role, succeeding and failing, watched for secrets wherever they could end up."""
 
 import base64
-import os
+import shutil
 import signal
-import subprocess
 import threading
 import time
 from contextlib import contextmanager, suppress
@@ -14,10 +13,9 @@ import pytest
 from tests import support
 from tests.lab import secrets
 from tests.lab.harness import image
-from tests.lab.harness.clusters import Cluster
-from tests.lab.harness.machines import AS_CONTROLLER, SWITCH, until
+from tests.lab.harness.clusters import JOIN
+from tests.lab.harness.machines import until
 
-pytestmark = pytest.mark.slow
 # What any callback is given, uncensored by the default one.
 JSON_CALLBACK = """
 import json
@@ -36,18 +34,13 @@ SPILL = "grep -rh -A3 'token:\\|PRIVATE' /var/lib/kubejoin/stage | tail -n 9; ec
 WHERE_THEY_BELONG = "--exclude-dir=pki --exclude-dir=etcd --exclude=join.log"
 
 
-@pytest.fixture(scope="module")
-def cluster(lab):
-    return Cluster.found(lab, *lab.boot(cp1=11))
-
-
 @contextmanager
 def watching_processes(lab):
     seen, stop = set(), threading.Event()
 
     def watch():
         while not stop.wait(0.1):
-            for network in (SWITCH, *(machine.id for machine in lab.machines.values())):
+            for network in (lab.switch, *(machine.id for machine in lab.machines.values())):
                 for pid in image.run("ip", "netns", "pids", network).split():
                     with suppress(OSError):
                         seen.update(Path(f"/proc/{pid}/{part}").read_bytes() for part in ("cmdline", "environ"))
@@ -96,7 +89,9 @@ def test_no_secret_is_left_anywhere(lab, cluster, controller):
         play(join, *failing).failed_with("1 failed")
         play(join).succeeded()
         for playbook, host in ((remove, "cp2"), (role("remove", "w1"), "w1")):
-            lab.machines[host].write("/usr/local/bin/kubeadm", "#!/bin/sh\ncat /var/lib/kubelet/pki/*\nfalse", 0o755)
+            lab.machines[host].write(
+                "/usr/local/bin/kubeadm", "#!/bin/sh\ncat /etc/kubernetes/pki/sa.key\nfalse", 0o755
+            )
             play(playbook, "-e", f"kubejoin_remove={host}").failed_with("the step 'reset' failed")
             lab.machines[host].path("/usr/local/bin/kubeadm").unlink()
             play(playbook, "-e", f"kubejoin_remove={host}").succeeded()
@@ -124,13 +119,34 @@ def test_no_secret_is_left_anywhere(lab, cluster, controller):
 def test_a_run_that_is_cut_off_leaves_no_token_past_its_lifetime(lab, cluster, controller):
     [worker] = lab.boot(w1=21)
     controller.inventory({"cp1": {}}, {"w1": {"pre_commands": ["touch /root/started; sleep 99"]}}, token_ttl="15s")
-    command = support.command_line("ansible-playbook", ["-i", "inventory.yml", support.ROOT / "join-cluster.yml"])
-    variables = support.environment(controller.folder, **controller.variables())
-    quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
-    with subprocess.Popen(
-        [*AS_CONTROLLER, *command], cwd=controller.folder, env=variables, start_new_session=True, **quiet
-    ) as run:
+    with controller.start(JOIN) as run:
         until(worker.path("/root/started").exists, "the join to start")
-        os.killpg(run.pid, signal.SIGKILL)
+        run.kill()
     assert len(cluster.tokens()) == 1
     until(lambda: not cluster.tokens() or time.sleep(1), "the cluster to delete the token")
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP, signal.SIGKILL], ids=lambda number: number.name)
+def test_a_killed_run_leaves_nothing_usable_on_the_controller(lab, cluster, controller, number):
+    [joining] = lab.boot(cp2=12)
+    folder, vault = controller.folder, ("--vault-password-file", "password")
+    kubeconfig = cluster.admin.path("/etc/kubernetes/admin.conf").read_text()
+    (folder / "admin.conf").write_text(kubeconfig)
+    (folder / "password").write_text("password")
+    shutil.copytree(cluster.admin.path("/etc/kubernetes/pki"), folder / "pki")
+    files = ["admin.conf", *(path for path in folder.glob("pki/**/*") if path.is_file())]
+    support.ansible("ansible-vault", "encrypt", *vault, *files, folder=folder).succeeded()
+    (folder / "tmp").mkdir()
+    hidden = [*secrets.private_keys(cluster.admin), kubeconfig[-200:-140]]
+
+    for settings in ({}, {"kubeconfig": "admin.conf", "pki_dir": "pki"}):
+        waiting = {"pre_commands": ["touch /root/started; while [ -e /root/started ]; do sleep 0.1; done; false"]}
+        controller.inventory({"cp1": {}, "cp2": waiting}, {}, **settings)
+        with controller.start(JOIN, *vault, ANSIBLE_PIPELINING="0", TMPDIR=str(folder / "tmp")) as run:
+            until(joining.path("/root/started").exists, "the join to start")
+            run.kill(number)
+        joining.path("/root/started").unlink()
+        for path in filter(Path.is_file, folder.rglob("*")):
+            secrets.assert_none_in(path.read_text(errors="replace"), hidden)
+        until(lambda: joining.succeeds("flock -n /var/lib/kubejoin/lock true"), "the join to end")
+    lab.destroy("cp2")

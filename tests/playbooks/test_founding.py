@@ -1,5 +1,6 @@
 import json
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import yaml
@@ -61,3 +62,33 @@ def test_nothing_is_founded_in_doubt(folder, arguments, message):
     support.write_json(folder / "lingering.yml", {"all": {"vars": {"kubejoin_create": "cp1"}}})
     play(folder, *arguments).failed_with(message)
     assert not (folder / "kubejoin-out").exists()
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in (folder / "kubejoin-out").rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize("written_by", ["this release", "0.1.1"])
+def test_another_cluster_is_not_founded_from_the_same_folder(folder, written_by):
+    play(folder, *CREATE).succeeded()
+    if written_by == "0.1.1":
+        ledger = json.loads((folder / "kubejoin-out/.kubejoin.json").read_text())
+        ledger["founding"].pop("endpoint", None)
+        support.write_json(folder / "kubejoin-out/.kubejoin.json", ledger)
+    else:
+        (folder / "kubejoin-out/admin.conf").unlink()
+    before = contents(folder)
+    staging = ("-e", "kubejoin_endpoint=staging.example.com:8443")
+    play(folder, *CREATE, *staging).failed_with("kubejoin_output_dir", "10.77.0.10:8443")
+    assert contents(folder) == before
+    play(folder, *CREATE).succeeded()
+
+
+def test_two_renders_at_once_do_not_mix_their_clusters(folder):
+    with ThreadPoolExecutor() as pool:
+        runs = list(pool.map(lambda _: play(folder, *CREATE), range(3)))
+    failed = [run.failed_with("another run") for run in runs if run.status]
+    assert len(failed) < len(runs)
+    # A run that succeeds after another has written finds all as it would have it.
+    assert sum(bool(run.changed) for run in runs if not run.status) == 1
+    assert play(folder, *CREATE).succeeded().changed == 0

@@ -82,7 +82,16 @@ def facts(hostname, member=None, ip="10.0.0.50", **changes):
         "hostname": hostname,
         "identity": identity | changes.pop("identity", {}),
         "claim": "",
-        "last_step": 0,
+        "leaving": {
+            "keys": [],
+            "obstacles": [],
+            "fingerprint": {"hostname": hostname, "machine_id": "", "node_name": identity["name"], "last_step": 0},
+            "other_names": [],
+            "joined_as": "",
+            "cluster": "",
+            "wiped_node": "",
+        }
+        | changes.pop("leaving", {}),
         "addresses": [{"interface": "eth0", "address": ip}, {"interface": "eth1", "address": "192.168.1.50"}],
         "route_source": ip,
         "runtimes": ["/var/run/containerd/containerd.sock"],
@@ -151,6 +160,7 @@ class World:
                 observed.API_SERVERS: {"ports": [{"port": 6443}], "endpoints": servers},
             },
             "control_planes": self.control_planes,
+            "etcd_names": None,
             "has_ready_node": True,
             "nodes": self.nodes,
             "tokens": [secret["metadata"] for secret in self.tokens().values()],
@@ -180,6 +190,7 @@ class World:
         if request := questions.inspect_request(situation):
             situation.inspection = {
                 "etcd": request["etcd_access"] and self.etcd,
+                "api_servers": {each["name"]: each["ready"] for each in self.control_planes},
                 "objects": {path: self.objects.get(path) for path in request["paths"]},
                 "files": {path: self.files[path] for path in request["files"] if path in self.files},
                 "tokens": {name: body["data"] for name, body in self.tokens().items() if request["tokens"]},

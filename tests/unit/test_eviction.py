@@ -1,8 +1,5 @@
-import fcntl
-
 import pytest
-from ansible_collections.kubejoin.nodes.plugins.module_utils import apply, identity
-from ansible_collections.kubejoin.nodes.plugins.module_utils.errors import JoinError, refuse
+from ansible_collections.kubejoin.nodes.plugins.module_utils.errors import JoinError, Problem, Unreachable
 from ansible_collections.kubejoin.nodes.plugins.plugin_utils.planning.plan import Action
 from hypothesis import event, given, settings
 from hypothesis import strategies as st
@@ -30,9 +27,9 @@ def world_of(states, **consent):
         foreign = {"identity": {"name": name, "ca_cert": support.key_pair("elsewhere").certificate}, **leftovers}
         world.facts[name] = {
             "member": facts(name, own, **leftovers),
-            "dead": refuse("unreachable"),
+            "dead": Unreachable(Problem("unreachable")),
             "foreign": facts(name, ip=ip, **foreign),
-            "half-joined": facts(name, ip=ip, **leftovers),
+            "half-joined": facts(name, ip=ip, identity={"ca_cert": support.key_pair("ca").certificate}, **leftovers),
         }.get(state) or facts(name, ip=ip)
     return world
 
@@ -59,7 +56,7 @@ def test_no_plan_destroys_without_consent_or_loses_quorum(states, verb, data):
         state, ready = states.get(name, ("member", True))
         assert state != "foreign" and eviction.node in (name, "")
         assert not (verb == "replace" and eviction.node and ready)
-        assert not eviction.reset or state == "member" or (verb, state) == ("replace", "half-joined")
+        assert not eviction.wipe or state in ("member", "half-joined")
     leaving = [eviction.member for eviction in evictions.values() if eviction.member]
     for voters in (world.etcd, [each for each in world.etcd if each not in leaving]) if leaving else ():
         health = [each["healthy"] for each in voters if not each["learner"]]
@@ -121,14 +118,14 @@ def test_a_member_that_has_taken_over_a_dead_hosts_address_stays(labelled):
         each["labels"]["kubejoin.nodes/host"] = each["name"]
     world.facts["cp4"] = world.facts["cp3"]
     plan = world.plan()
-    assert plan.stopped and "the machine at its address is the Node cp3" in blockers(plan)
+    assert plan.stopped and "it is, or was, the Node cp3" in blockers(plan)
 
 
 def test_a_host_that_shares_another_hosts_name_takes_nothing_of_it():
     world = world_of({"cp2": "member", "cp3": "dead", "cp4": "new"}, remove="cp4")
     world.control_planes[2]["labels"]["kubejoin.nodes/host"] = "cp3"
     world.facts["cp4"]["hostname"] = "cp3"
-    assert row(world.plan(), "cp4").action is Action.ABSENT
+    assert "its host name is that of the Node cp3" in blockers(world.plan())
 
 
 def test_a_dead_host_is_also_known_by_its_address():
@@ -142,30 +139,6 @@ def test_a_dead_host_is_also_known_by_its_address():
 
 
 def test_a_pools_machine_is_removed_under_its_nodes_name():
-    world = World(workers={"group": {"pool": True}, "vm-1": {"via": "cloud-init"}})
+    world = World(workers={"group": {"pool": True}, "vm-1": {"via": "cloud-init", "node_name": "vm-1"}})
     world.nodes, world.consent = [node("vm-1", "10.0.0.5", {"kubejoin.nodes/host": "group"})], {"remove": "vm-1"}
     assert row(world.plan(), "vm-1").eviction.uids == {"/api/v1/nodes/vm-1": "uid of vm-1"}
-
-
-def test_no_host_is_wiped_during_or_after_a_join_that_the_plan_has_not_seen(tmp_path, monkeypatch):
-    for name in ("HOME", "LOCK", "LOG", "RECORD", "CLAIM", "BOOT_SCRIPT", "SENTINEL", "STAGE"):
-        monkeypatch.setattr(apply, name, str(tmp_path / name))
-    monkeypatch.setattr(identity, "RECORD", apply.RECORD)
-    wipe = f"touch {tmp_path}/wiped"
-    with open(apply.LOCK, "w") as lock, pytest.raises(JoinError, match="another join is running"):
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        apply.reset(wipe, 5, 0)
-    (tmp_path / "RECORD").touch()
-    with pytest.raises(JoinError, match="since the plan was made"):
-        apply.reset(wipe, 5, 0)
-    assert not (tmp_path / "wiped").exists()
-    apply.reset(wipe, 5, identity.last_join_step())
-    assert (tmp_path / "wiped").exists()
-
-
-def test_secrets_that_stay_on_a_host_are_reported(tmp_path, monkeypatch):
-    for name in ("HOME", "LOCK", "LOG", "RECORD", "STAGE", "SCRIPT"):
-        monkeypatch.setattr(apply, name, str(tmp_path / name))
-    (tmp_path / "SCRIPT").write_text(f"ln -s {tmp_path} {apply.STAGE}; exit 3")
-    with pytest.raises(JoinError, match=r"(?s)failed with status 3.*may hold secrets"):
-        apply.apply([], [], [], 5, None)

@@ -1,15 +1,16 @@
-"""The user's kubeconfig, as a file that kubectl can be given."""
+"""The user's kubeconfig, as a way in that kubectl can be given."""
 
 from __future__ import annotations
 
 from pathlib import Path
 
+from ...module_utils.calls import Json
 from ...module_utils.errors import refuse, within
 from ..inputs import documents, readers
 from .session import Session
 
 
-def kubeconfig_path(session: Session, name: str | None, setting: str) -> str | None:
+def kubeconfig_way(session: Session, name: str | None, setting: str) -> Json | None:
     if not name:
         return None
     with within(f"{setting} ({name})"):
@@ -17,5 +18,6 @@ def kubeconfig_path(session: Session, name: str | None, setting: str) -> str | N
         # kubectl would turn to localhost or, inside a pod, to that pod's cluster.
         if not readers.mapping(documents.load_one(content, allow_repeats=True), "").get("current-context"):
             raise refuse("has no current-context", "choose one with `kubectl config use-context`")
-    # Only a vaulted one is copied, since the paths in it are relative to where it lies.
-    return path if Path(path).read_bytes() == content else session.store.file_with(content)
+    # Only a vaulted one is passed as text, since the paths in it are relative to where it lies.
+    decrypted = "" if Path(path).read_bytes() == content else documents.decode(content)
+    return {"kubeconfig": path, "decrypted": decrypted, "kubectl": [["kubectl"], ["oc"]]}

@@ -33,6 +33,10 @@ class Session(Inventory, Protocol):
     def forks(self) -> int: ...
 
     @property
+    def run_name(self) -> str:
+        """Tells this run from any other, to people as well."""
+
+    @property
     def store(self) -> Store: ...
 
     def find_file(self, name: str) -> str: ...

@@ -4,16 +4,21 @@ from __future__ import annotations
 
 import fcntl
 import hashlib
+import os
 import pickle
 import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Generic, TypeVar
 
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
 T = TypeVar("T")
+_NONCE_BYTES = 12
+# Ansible imports an action before it forks the task's process, so every task of a run has this key, and no disk does.
+_CIPHER = AESGCM(AESGCM.generate_key(256))
 
 
 @dataclass(frozen=True)
@@ -25,7 +30,7 @@ class Key(Generic[T]):
 
 
 class Store:
-    """Values in a folder that only this run's user can enter, and that Ansible removes at exit."""
+    """Encrypted values in Ansible's temporary folder, which stays behind when a run is killed."""
 
     def __init__(self, private_folder: Path) -> None:
         self._folder = private_folder / "kubejoin"
@@ -36,17 +41,15 @@ class Store:
 
     def put(self, key: Key[T], value: T) -> None:
         self._folder.mkdir(0o700, exist_ok=True)
-        self._path(key).write_bytes(pickle.dumps(value))
+        nonce = os.urandom(_NONCE_BYTES)
+        self._path(key).write_bytes(nonce + _CIPHER.encrypt(nonce, pickle.dumps(value), None))
 
     def get(self, key: Key[T]) -> T | None:
-        path = self._path(key)
-        return pickle.loads(path.read_bytes()) if path.exists() else None
-
-    def file_with(self, content: bytes) -> str:
-        self._folder.mkdir(0o700, exist_ok=True)
-        with tempfile.NamedTemporaryFile(dir=self._folder, delete=False) as file:
-            file.write(content)
-        return file.name
+        if not (path := self._path(key)).exists():
+            return None
+        sealed = path.read_bytes()
+        value: T = pickle.loads(_CIPHER.decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], None))
+        return value
 
     @contextmanager
     def locked(self) -> Iterator[None]:

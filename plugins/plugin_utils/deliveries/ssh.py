@@ -48,6 +48,7 @@ class Ssh(Delivery):
         request = {
             "boot_files": [_encoded(file) for file in boot_files if settings.boot_commands],
             "files": [_encoded(file) for file in (*script.staged_files(join), *settings.files)],
+            "keys": join.bootstrap.keys,
             "uploads": join.bootstrap.uploads,
             "seconds": settings.join_timeout + (_COMMAND_ALLOWANCE if has_commands else 60),
         }
@@ -56,4 +57,5 @@ class Ssh(Delivery):
 
 def _encoded(file: File) -> Json:
     content = base64.b64encode(file.content).decode()
-    return {"path": file.path, "content": content, "mode": file.mode, "owner": file.owner, "append": file.append}
+    mode, owner = None if file.keeps_mode else file.mode, "" if file.keeps_owner else file.owner
+    return {"path": file.path, "content": content, "mode": mode, "owner": owner, "append": file.append}

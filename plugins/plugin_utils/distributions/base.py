@@ -79,6 +79,20 @@ class Admission:
 
 
 @dataclass(frozen=True)
+class Wipe:
+    """What makes a node a plain host again, once its etcd member is gone. The paths are shell patterns."""
+
+    stop: str  # shell that keeps the kubelet from making new keys
+    reset: str  # the distribution's own part, as shell
+    keys: tuple[str, ...]  # deleted afterwards if they are still there, and then looked for again
+    folders: tuple[str, ...]  # that are emptied, so that no mount may be inside them
+    admin_kubeconfigs: tuple[str, ...]  # exact copies in users' homes go too
+    own_mounts: tuple[str, ...] = ()  # the mounts that `reset` knows how to handle
+    programs: tuple[str, ...] = ()
+    kept: tuple[str, ...] = ()  # secret, but the user's to delete
+
+
+@dataclass(frozen=True)
 class DirectEtcd:
     """Members are read and removed through etcd itself, with these files of a control plane."""
 
@@ -154,8 +168,7 @@ class Distribution(ABC):
         """None where etcd is not on the control planes."""
         return None
 
-    def reset_script(self, host: Host, cluster: Cluster) -> str:
-        """Shell that makes a node a plain host again, once its etcd member is gone."""
+    def wipe(self, host: Host, cluster: Cluster, is_control_plane: bool) -> Wipe:
         raise self._lacks("reset")
 
     def fence_script(self, host: Host) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from typing import Any, TypeVar
 
+from ...module_utils import drain_costs
 from ...module_utils.errors import refuse, within
 from .. import addresses, pki
 from . import documents, formats, network, provisioning, readers
@@ -323,6 +324,13 @@ class Settings:
     )
     join_timeout: int = _variable(
         formats.whole_seconds, "str", "How long a join, the wait for Ready, or a drain may take.", "15m"
+    )
+    drain_allow: list[str] = _variable(
+        readers.comma_list_of(one_of(*drain_costs.KINDS)),
+        "raw",
+        "What a drain may cost: a list of `emptydir` (that data is deleted), `unmanaged-pods` (pods with no controller "
+        "are deleted) and `local-volumes` (pods leave their volumes behind). By default, none of them.",
+        [],
     )
     wait_for_first_boot: bool = _variable(
         readers.boolean, "bool", "After writing the user-data, wait until the machine has booted and joined.", False

@@ -26,7 +26,8 @@ def of_host(spec: NodeSpec, cluster: Cluster, facts: Json, mends_proxy: bool) ->
     if abs(ahead) > _CLOCK_TOLERANCE:
         cause = f"its clock is {abs(ahead)} s {'ahead of' if ahead > 0 else 'behind'} the cluster's"
         problems.append(Problem(cause, "synchronise it with NTP"))
-    fronts = {target for reach in facts["reach"] for target in reach["targets"]}
+    # An unfinished control plane is already among those that an address or a DNS name leads to.
+    fronts = {target for reach in facts["reach"] for target in reach["targets"]} - set(facts["claim"].split()[3:4])
     problems += [
         Problem(f"{ip} is the cluster's virtual address, not the host's own", _CHOOSE)
         for ip in spec.ips

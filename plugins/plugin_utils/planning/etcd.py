@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from ...module_utils.calls import Json
 from ...module_utils.errors import Problem, refuse
-from ...module_utils.quorum import survives
-from ..distributions.base import ManagedEtcd, OperatedEtcd
+from ...module_utils.quorum import members_by_nodes, survives
+from ..distributions.base import DirectEtcd, ManagedEtcd, OperatedEtcd
+from ..model import Node
 from .plan import Action, HostPlan, Situation
 
 
@@ -16,17 +17,16 @@ def members(situation: Situation) -> list[Json] | None:
         return []
     if not isinstance(access, ManagedEtcd):
         return situation.inspection.get("etcd")
-    # The distribution manages its members by their Nodes, so those are all that there is to go by.
-    holders = [node for node in situation.seen.nodes.values() if access.label in node.labels]
-    return [{"id": n.name, "name": n.name, "addresses": n.ips, "learner": False, "healthy": n.ready} for n in holders]
+    return members_by_nodes(vars(node) for node in situation.seen.nodes.values() if access.label in node.labels)
 
 
-def _title(member: Json) -> str:
-    return f"{member['name'] or 'with no name'} at {', '.join(member['addresses'])}"
+def title(member: Json) -> str:
+    kind = "learner" if member["learner"] else "member"
+    return f"the etcd {kind} {member['name'] or 'with no name'} at {', '.join(member['addresses'])}"
 
 
-def member_of(name: str, ips: set[str], situation: Situation, is_control_plane: bool) -> Json | None:
-    """The member that goes with a Node's name or a host's addresses. It must be beyond doubt."""
+def members_to_leave(situation: Situation, is_control_plane: bool) -> list[Json]:
+    """A control plane can leave only where its member can be seen."""
     known = members(situation)
     if known is None and is_control_plane:
         if isinstance(situation.distribution.etcd_access(situation.cluster), OperatedEtcd):
@@ -34,18 +34,15 @@ def member_of(name: str, ips: set[str], situation: Situation, is_control_plane: 
                 "the cluster's own operators remove control planes, and their etcd members", "name only workers"
             )
         raise refuse("etcd can only be reached on a control plane", "reach the cluster over SSH", "kubejoin_kubeconfig")
-    # A member under the name of another Node is that Node's, whatever address it has.
-    others = situation.seen.nodes.keys() - {name}
-    found = [
-        m
-        for m in known or ()
-        if (name and m["name"] == name) or (not ips.isdisjoint(m["addresses"]) and m["name"] not in others)
-    ]
-    if len(found) > 1:
-        raise refuse(
-            f"two etcd members could be this host's: {' and '.join(map(_title, found))}", "remove the stale one by hand"
-        )
-    return found[0] if found else None
+    return known or []
+
+
+def lacks_member(node: Node, situation: Situation) -> bool:
+    """Whether it is a control plane that should have an etcd member, and has none."""
+    names = situation.seen.etcd_names
+    if names and isinstance(situation.distribution.etcd_access(situation.cluster), DirectEtcd):
+        return node.is_control_plane and {node.name, *node.ips}.isdisjoint(names)
+    return node.has_left_etcd
 
 
 def require_room_for_an_unseen_voter(leftovers: list[str], situation: Situation) -> None:
@@ -74,7 +71,7 @@ def problems(rows: list[HostPlan], situation: Situation) -> list[Problem]:
             state = f"{sum(each['healthy'] for each in voters)} of its {len(voters)} voters are healthy"
             return [
                 Problem(
-                    f"etcd would be left without a quorum if {_title(member)} went: {state}",
+                    f"etcd would be left without a quorum if {member['name'] or title(member)} went: {state}",
                     "mend or add members first",
                 )
             ]
@@ -93,9 +90,4 @@ def problems(rows: list[HostPlan], situation: Situation) -> list[Problem]:
         and (own if member["name"] else any_joining).isdisjoint(member["addresses"])
     ]
     fix = "bring it back, or name its host in kubejoin_replace or kubejoin_remove"
-    return [
-        Problem(
-            f"the etcd {'learner' if m['learner'] else 'member'} {_title(m)} is stale, and would fail the join", fix
-        )
-        for m in stale
-    ]
+    return [Problem(f"{title(member)} is stale, and would fail the join", fix) for member in stale]

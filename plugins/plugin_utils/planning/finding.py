@@ -31,6 +31,7 @@ class Sighting:
     nodes: dict[str, Node] = field(default_factory=dict)
     looked_for: set[str] = field(default_factory=set)
     grants: list[Grant] = field(default_factory=list)
+    etcd_names: list[str] | None = None  # the names and addresses of its members, where they could be read
 
     @property
     def distribution(self) -> Distribution:
@@ -92,9 +93,9 @@ def sources(selection: Selection) -> list[str]:
     return [host.name for host in selection.control_planes if host.over_ssh and host.name not in passed_over]
 
 
-def ways(kubeconfig: str | None) -> list[Json]:
+def ways(kubeconfig: Json | None) -> list[Json]:
     if kubeconfig:
-        return [{"kubeconfig": kubeconfig, "kubectl": [["kubectl"], ["oc"]]}]
+        return [kubeconfig]
     return [way_of(each) for each in DISTRIBUTIONS.values() if each.kubectl]
 
 
@@ -107,7 +108,7 @@ def likely_name(host: Host) -> str:
     return (host.settings.node_name or host.name).lower()
 
 
-def observe_request(hosts: list[Host], kubeconfig: str | None, leaving: Collection[str] = ()) -> Json:
+def observe_request(hosts: list[Host], kubeconfig: Json | None, leaving: Collection[str] = ()) -> Json:
     # A host that SSH reaches proves its own membership, so a large inventory of them costs the API nothing here.
     unborn = [host for host in hosts if not host.over_ssh or host.name in leaving]
     guessed = unborn if len(hosts) - len(unborn) > 20 else hosts
@@ -132,6 +133,7 @@ def sighting(observation: Json, request: Json, source: str, common: Settings) ->
         {node["name"]: Node(**node) for node in (*observation["control_planes"], *observation["nodes"])},
         set(request["names"]),
         [tokens.read_grant(metadata) for metadata in observation["tokens"]],
+        observation["etcd_names"],
     )
 
 

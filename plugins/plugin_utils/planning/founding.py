@@ -142,6 +142,14 @@ def settle(situation: Situation) -> None:
         )
     endpoint = cluster.endpoint or Endpoint(ips[0] if ips else founder.ssh_address, network.API_PORT)
     situation.seen.cluster = replace(cluster, version=version, endpoint=endpoint)
+    if begun := situation.ledger.founding:
+        if begun.endpoint not in ("", str(endpoint)):
+            raise refuse(
+                f"holds the CA of the cluster at {begun.endpoint}, and this one is at {endpoint}",
+                "choose a folder for each cluster",
+                "kubejoin_output_dir",
+            )
+        begun.endpoint = str(endpoint)
 
 
 def complete(plan: Plan, cluster: Cluster, now: int) -> None:

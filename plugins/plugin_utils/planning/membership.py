@@ -11,6 +11,7 @@ from .. import pki
 from ..distributions import DISTRIBUTIONS
 from ..inputs import formats
 from ..model import Host, Node
+from . import etcd
 from .finding import likely_name
 from .plan import Action, HostPlan, Situation
 
@@ -56,6 +57,14 @@ def has_our_claim(facts: Json, situation: Situation) -> bool:
     return facts["claim"].partition(" ")[0] in situation.cluster.authority.pins and bool(facts["leftovers"])
 
 
+def is_of_this_cluster(facts: Json, situation: Situation) -> bool:
+    """Of a host that is to leave: whether what it holds is this cluster's."""
+    pins = [facts["leaving"]["cluster"], facts["claim"].partition(" ")[0]]
+    with suppress(JoinError):
+        pins += pki.authority(facts["identity"]["ca_cert"], "").pins
+    return facts["identity"]["status"] in (200, 404) or situation.cluster.authority.same_as(pins)
+
+
 def is_elsewhere(node: Node, facts: Json) -> bool:
     """A certificate proves a name, not a machine: a clone has it too."""
     own = {entry["address"] for entry in facts["addresses"]}
@@ -86,6 +95,8 @@ def _by_proof(row: HostPlan, facts: Json, situation: Situation) -> None:
         row.block(problem, about_identity=True)
     elif row.host.name in (situation.selection.common.replace or ()):
         row.action = Action.REPLACE
+    elif (half_removed := node or situation.seen.nodes.get(likely_name(row.host))) and half_removed.leaving:
+        _as_member(row, half_removed, situation)
     elif has_our_claim(facts, situation):
         row.action = Action.RESUME
     elif node and is_elsewhere(node, facts):
@@ -108,6 +119,9 @@ def _by_proof(row: HostPlan, facts: Json, situation: Situation) -> None:
 
 def _as_member(row: HostPlan, node: Node, situation: Situation) -> None:
     row.name = node.name
+    if problem := _half_removed(node, situation):
+        row.block(problem)
+        return
     if node.joined_as == row.host.id and not node.finished and situation.cluster.live:
         row.action = Action.FINISH
         return
@@ -115,6 +129,17 @@ def _as_member(row: HostPlan, node: Node, situation: Situation) -> None:
     row.notes = [f"{difference}; members are left alone" for difference in _differences(row.host, node)]
     if not node.ready:
         row.notes.append(f"the Node is not Ready: {node.not_ready_because}")
+
+
+def _half_removed(node: Node, situation: Situation) -> Problem | None:
+    finish = "finish that with the playbook remove_nodes"
+    lacks_member = etcd.lacks_member(node, situation)
+    if node.leaving:
+        keep = "" if lacks_member else f"; or keep it, with `kubectl uncordon {node.name}`"
+        return Problem("its removal was begun and not finished", finish + keep)
+    if lacks_member:
+        return Problem("it is a control plane with no etcd member", "remove it with remove_nodes, and join it again")
+    return None
 
 
 def _differences(host: Host, node: Node) -> list[str]:

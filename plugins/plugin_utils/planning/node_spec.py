@@ -84,6 +84,8 @@ def specify(row: HostPlan, situation: Situation, reserved: Json) -> None:
     ips, peer = host.settings.node_ip or (), reserved.get("peer") or registration.peer_of(host, cluster)
     with collecting(problems):
         offered = registration.candidates(host, cluster, situation.selection.common)
+        own = {entry["address"] for entry in facts["addresses"]} if facts else set()
+        offered.sort(key=lambda candidate: candidate.endpoint.host in own)
         if facts and cluster.founder:
             chosen, ips = offered[:1], own_ips(host, facts, peer, "")
         elif facts:
@@ -104,7 +106,7 @@ def specify(row: HostPlan, situation: Situation, reserved: Json) -> None:
     siblings = situation.ledger.founding.siblings if host.founds and situation.ledger.founding else []
     if host.founds and cluster.endpoint:
         peer = next(filter(network.as_ip, [*siblings, cluster.endpoint.host]), registration.BY_DEFAULT_ROUTE)
-    wiped = bool(row.eviction and row.eviction.reset)
+    wiped = bool(row.eviction and row.eviction.wipe)
     airgap = situation.folders.get(host.settings.airgap_dir or "", ())
     addresses = tuple(candidate.endpoint for candidate in chosen)
     row.spec = NodeSpec(

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
 
+from ...module_utils.api_paths import NODES
 from ...module_utils.calls import Json
 from ...module_utils.errors import JoinError, Problem
 from ..deliveries.base import Parcel
@@ -27,6 +28,7 @@ class Founding:
     token: str = field(repr=False)  # shared by the machines that boot along with a first-boot founder
     siblings: list[str]
     admin: list[str] = field(default_factory=list, repr=False)  # a certificate and its key
+    endpoint: str = ""  # binds the folder to its cluster before that exists
 
 
 @dataclass
@@ -38,6 +40,10 @@ class Ledger:
     waiting: dict[str, Json] = field(default_factory=dict, repr=False)  # by host: token, method, addresses, peer
     joined: list[str] = field(default_factory=list)
     founding: Founding | None = None
+
+    def without(self, hosts: set[str]) -> Ledger:
+        waiting = {name: entry for name, entry in self.waiting.items() if name not in hosts}
+        return replace(self, waiting=waiting, joined=sorted(set(self.joined) - hosts))
 
 
 @dataclass
@@ -93,13 +99,18 @@ class Eviction:
     node: str  # empty where it has none
     member: Json | None
     uids: dict[str, str]  # by API path: the objects to delete, its Node among them
-    reset: str  # the script that wipes the host; empty where it is to be left as it is
+    wipe: Json | None  # the request that wipes the host; None where it is to be left as it is
     fence: str  # the script that keeps it from coming back between the loss of its member and the wipe
-    last_step: int  # of any join on the host, as the probe saw it
+    may_be_ready: bool  # otherwise the Node stays, should it become Ready
+    takes_api_server: bool  # it is a control plane, and alive
+
+    @property
+    def node_uid(self) -> str:
+        return self.uids[f"{NODES}/{self.node}"]
 
     def __str__(self) -> str:
         parts = [f"etcd member {self.member['name'] or self.member['id']} goes"] if self.member else []
-        parts += ["the host is wiped"] if self.reset else []
+        parts += ["the host is wiped"] if self.wipe else []
         return "; ".join([*parts, *(f"{'/'.join(path.split('/')[-2:])} is deleted" for path in self.uids)])
 
 

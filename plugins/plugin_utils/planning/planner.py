@@ -52,6 +52,8 @@ def plan(situation: Situation, read_file: ReadFile, now: int, chance: random.Ran
 
     diagnosis.between_hosts(rows, situation)
     result = Plan(rows, copy.deepcopy(situation.ledger), etcd.problems(rows, situation))
+    if any(row.eviction for row in rows):
+        result.problems += eviction.problems_of_leaving(rows, situation)
     result.ledger.cluster = list(situation.cluster.authority.pins)
     issuer = Issuer(result, situation, now, chance)
     issuer.share(control_planes, read_file)

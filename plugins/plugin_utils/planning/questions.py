@@ -10,9 +10,9 @@ from ...module_utils.layout import CLAIM
 from .. import tokens
 from ..distributions import DISTRIBUTIONS
 from ..distributions.base import DirectEtcd
-from ..inputs.network import Endpoint
+from ..inputs.network import Endpoint, as_ip
 from ..model import Host
-from . import eviction, membership, node_spec, registration
+from . import identification, membership, node_spec, registration
 from .plan import Situation
 
 
@@ -44,7 +44,9 @@ def probe_request(host: Host, situation: Situation) -> Json:
         if distribution.join_port
         else servers,
         "peers": registration.route_targets(host, situation),
-        "even_if_member": host.name in situation.selection.common.leaving,
+        "wipe": vars(distribution.wipe(host, cluster, host.is_control_plane))
+        if host.name in situation.selection.common.leaving
+        else None,
         "name": _name(host, None),
         "token": "" if cluster.live else _bootstrap_token(host, situation),
     }
@@ -59,13 +61,11 @@ def inspect_request(situation: Situation) -> Json | None:
     leaving = [host for host in situation.selection.hosts if host.name in common.leaving]
     joining = [] if common.remove else [row.host for row in membership.classify(situation) if row.joins]
     names = {_name(host, situation.facts_of(host)) for host in joining} - {""}
-    names |= {name for host in leaving for name in eviction.names_in_question(host, situation.facts_of(host))}
-    proofs = [facts["identity"] for host in leaving if (facts := situation.facts_of(host))]
-    names |= {identity["name"] for identity in proofs} - {""}
+    clues = {clue for host in leaving for clue in identification.clues(host, situation.facts_of(host))}
     control_planes = [host for host in joining if host.is_control_plane]
     needs = distribution.sharing_needs(cluster, situation.selection.common, control_planes)
     supplied = {tokens.path_of(token) for host in joining if (token := _bootstrap_token(host, situation))}
-    records = distribution.name_records(*names)
+    records = distribution.name_records(*names, *(clue.lower() for clue in clues if not as_ip(clue)))
     waiting = {grant.host for grant in seen.grants if grant.first_boot}
     access = distribution.etcd_access(cluster)
     request = {
@@ -78,5 +78,13 @@ def inspect_request(situation: Situation) -> Json | None:
         if isinstance(access, DirectEtcd) and not common.kubeconfig and (leaving or control_planes)
         else None,
         "resolve": situation.endpoint.host if common.remove and situation.endpoint else "",
+        "leaving": leaving
+        and {
+            "clues": sorted(clues),
+            "dialled": [host.ssh_address for host in leaving if not as_ip(host.ssh_address)],
+            "known": [node.name for node in seen.nodes.values() if node.joined_as in {host.id for host in leaving}],
+            "api_port": cluster.api_port,
+            "has_control_plane": any(host.is_control_plane for host in leaving),
+        },
     }
     return {"way": seen.way, **request} if any(request.values()) else None

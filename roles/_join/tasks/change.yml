@@ -2,9 +2,8 @@
 - name: Carry out the plan
   become: true
   block:
-    - name: Fence | Keep a server that is to be wiped from coming back
-      kubejoin.nodes._phase:
-        name: fence
+    - name: Evict
+      ansible.builtin.import_tasks: evict.yml
 
     - name: Issue | Make tokens and write user-data
       kubejoin.nodes._phase:

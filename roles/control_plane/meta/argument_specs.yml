@@ -213,6 +213,12 @@ argument_specs:
         description: How long a join, the wait for Ready, or a drain may take.
         type: str
         default: 15m
+      kubejoin_drain_allow:
+        description: 'What a drain may cost: a list of C(emptydir) (that data is deleted),
+          C(unmanaged-pods) (pods with no controller are deleted) and C(local-volumes)
+          (pods leave their volumes behind). By default, none of them.'
+        type: raw
+        default: []
       kubejoin_wait_for_first_boot:
         description: After writing the user-data, wait until the machine has booted
           and joined.

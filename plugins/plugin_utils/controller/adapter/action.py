@@ -2,10 +2,16 @@
 
 from __future__ import annotations
 
+import os
+import shlex
+import signal
+import threading
+import time
 from abc import abstractmethod
 from collections.abc import Callable
 from typing import Any
 
+from ansible.errors import AnsibleError
 from ansible.plugins.action import ActionBase
 
 from ....module_utils.calls import Json
@@ -13,6 +19,13 @@ from ....module_utils.errors import JoinError
 from ...inputs import readers
 from .task_session import TaskSession
 from .values import plain
+
+
+def _end_with_parent(parent: int) -> None:
+    """From ansible-core 2.19 a task has a session of its own, and would go on when its run is killed."""
+    while os.getppid() == parent:
+        time.sleep(0.1)
+    os.kill(0 if os.getpgrp() == os.getpid() else os.getpid(), signal.SIGKILL)
 
 
 class Action(ActionBase):
@@ -24,8 +37,19 @@ class Action(ActionBase):
     @abstractmethod
     def act(self, session: TaskSession, options: Json) -> Json: ...
 
+    def _transfer_data(self, remote_path: str, data: bytes) -> str:
+        """Without pipelining, Ansible would write the module, secrets and all, to the controller's disk first."""
+        if not self._connection.has_pipelining:
+            return str(super()._transfer_data(remote_path, data))
+        command = f"umask 077 && cat >{shlex.quote(remote_path)}"
+        sent = self._low_level_execute_command(command, sudoable=False, in_data=data)
+        if sent["rc"]:
+            raise AnsibleError(f"cannot write {remote_path}: {sent['stderr']}")
+        return remote_path
+
     def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> Json:
         result: Json = super().run(tmp, task_vars)
+        threading.Thread(target=_end_with_parent, args=[os.getppid()], daemon=True).start()
         session = TaskSession(self, task_vars or {})
         try:
             result.update(self.act(session, self.options(plain(self._task.args), "")))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from ansible.errors import AnsibleError
@@ -41,9 +40,8 @@ class InputFiles:
             if os.path.getsize(path) > documents.MAX_BYTES:
                 raise documents.too_large()
             try:
-                decrypted = self._loader.get_real_file(path)
-                self._contents[name] = Path(decrypted).read_bytes()
-                self._loader.cleanup_tmp_file(decrypted)
+                # The loader's public method would put a vaulted file on the disk, decrypted.
+                self._contents[name] = bytes(self._loader._get_file_contents(path)[0])
             except (AnsibleError, OSError):
                 raise refuse(
                     f"cannot read {name}", "check its permissions; a vaulted file needs its password"

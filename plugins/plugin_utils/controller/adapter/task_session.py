@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import getpass
 import os
+import re
+import socket
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -15,7 +18,7 @@ from ansible.utils.display import Display
 
 from ....module_utils import calls
 from ....module_utils.calls import Json
-from ....module_utils.errors import JoinError, Problem, collecting, raise_all, refuse, scrub
+from ....module_utils.errors import JoinError, Problem, Unreachable, collecting, raise_all, refuse, scrub
 from ...inputs import network
 from ...inputs.variables import CONSENTS, PREFIX
 from ..store import Store
@@ -23,6 +26,11 @@ from .input_files import InputFiles
 from .values import plain
 
 _LOCKSTEP_STRATEGIES = ("linear", "debug", "mitogen_linear")
+# Any other failure means that some machine has answered.
+_NO_ANSWER = re.compile(
+    r"timed out|No route to host|Connection refused|Network is unreachable|Host is down|Could not resolve"
+    r"|Name or service not known|Unable to connect to port"
+)
 _TEMPLATE_STARTS = ("{{", "{%", "{#")
 
 
@@ -52,6 +60,10 @@ class TaskSession:
         self.store = run_store()
         # Handed back with the result, or Ansible would look for the host's Python again in every task.
         self.discovered: Json = {}
+
+    @property
+    def run_name(self) -> str:
+        return f"{getpass.getuser()}@{socket.gethostname()} ({Path(constants.DEFAULT_LOCAL_TMP).name})"
 
     @cached_property
     def batch(self) -> Sequence[str]:
@@ -139,7 +151,10 @@ class TaskSession:
             )
         except AnsibleConnectionFailure as error:
             reason = str(error.message).strip().splitlines()[-1].rpartition("via ssh: ")[2]
-            raise refuse(f"unreachable: {reason}", "bring it up, or leave it out with --limit") from None
+            if _NO_ANSWER.search(str(error.message)):
+                fix = "bring it up, or leave it out with --limit"
+                raise Unreachable(Problem(f"unreachable: {reason}", fix)) from None
+            raise refuse(f"the login failed: {reason}", "check the user, the key and the host's key") from None
         except AnsibleError as error:
             raise refuse(f"cannot run as root: {error.message}", "check the SSH user and its sudo rights") from None
         self.discovered.update(result.get("ansible_facts") or {})

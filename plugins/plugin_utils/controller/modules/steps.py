@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import random
 import time
+from contextlib import nullcontext
 
 from ....module_utils.calls import Json
 from ....module_utils.errors import refuse
@@ -14,14 +15,14 @@ from ...planning import finding, report, standalone
 from ...planning.finding import Sighting
 from ...planning.plan import Action
 from ...tokens import Grant
-from ..cluster_login import kubeconfig_path
+from ..cluster_login import kubeconfig_way
 from ..output_folder import OutputFolder, differs
 from ..session import Session, apply, call_cluster, revoke_credentials
 
 
 def _look(session: Session, kubeconfig: str | None) -> Sighting:
     source = finding.CONTROLLER if kubeconfig else session.delegate
-    request = finding.observe_request([], kubeconfig_path(session, kubeconfig, "kubeconfig"))
+    request = finding.observe_request([], kubeconfig_way(session, kubeconfig, "kubeconfig"))
     observation = call_cluster(session, source, "observe", request)
     if not observation["way"]:
         raise refuse(f"{source} is not a control plane", "delegate the task to one, or give it a kubeconfig")
@@ -100,11 +101,11 @@ def user_data(session: Session, name: str, role: Role, overlay: Json) -> Json:
     raw = {"via": "cloud-init", **_variables(session, overlay)}
     row, seen = standalone.plan_host(name, role, raw, session.read_file)
     folder = OutputFolder(row.host.settings.output_dir)
-    with session.store.locked():
+    with nullcontext() if session.check_mode else folder.locked():
         ledger = folder.ledger(seen.cluster.authority)
         ledger.cluster = list(seen.cluster.authority.pins)
         files = folder.paths(name, row.parcel.files if row.parcel else {})
         changed = name not in ledger.joined and any(differs(path, content) for path, content in files.items())
         if changed and not session.check_mode:
-            folder.write(ledger, files)
+            folder.write_while_locked(ledger, files)
     return {"changed": changed, "paths": [str(path.absolute()) for path in files], "expires": row.expiry}

@@ -9,7 +9,7 @@ from ....module_utils.calls import Json
 from ....module_utils.errors import Problem, collecting
 from ...model import host_id
 from ...planning.finding import Sighting
-from ...planning.plan import Action, HostPlan, Plan
+from ...planning.plan import Action, HostPlan, Ledger, Plan
 from ...tokens import Grant
 from ..output_folder import OutputFolder
 from ..session import Session, call_cluster, revoke_credentials
@@ -31,10 +31,8 @@ def finish(session: Session) -> Json:
     if not (work := work_of(session)) or not work.seen.cluster.live:
         return SKIPPED
     plan, seen, folder = work
-    if seen.cluster.founder:
-        if session.store.get(RESULT.of(seen.cluster.founder)) != JOINED:
-            return SKIPPED
-        plan.ledger.founding = None
+    if seen.cluster.founder and session.store.get(RESULT.of(seen.cluster.founder)) != JOINED:
+        return SKIPPED
     revoke, pending = list(plan.stale), []
     halted = is_halted(session)
     for row in plan.hosts:
@@ -134,6 +132,9 @@ def _close_ledger(plan: Plan, folder: OutputFolder, done: set[str], unshared: bo
     arrived = done & ledger.waiting.keys()
     if not arrived and not (unshared and ledger.nonce):
         return False
-    waiting = {name: entry for name, entry in ledger.waiting.items() if name not in arrived}
-    joined = sorted({*ledger.joined, *arrived})
-    return folder.write(replace(ledger, waiting=waiting, joined=joined, nonce="" if unshared else ledger.nonce), {})
+
+    def close(current: Ledger) -> Ledger:
+        joined = sorted({*current.joined, *arrived})
+        return replace(current.without(arrived), joined=joined, nonce="" if unshared else current.nonce)
+
+    return folder.update(close)

@@ -17,7 +17,7 @@ from ..session import Session
 from ..store import Key
 
 SKIPPED = {"skipped": True}
-JOINED, WIPED = "joined", "wiped"
+JOINED = "joined"
 
 
 @dataclass
@@ -25,7 +25,8 @@ class Search:
     """The search for a control plane that answers."""
 
     selection: Selection
-    kubeconfig: str | None
+    kubeconfig: Json | None
+    folder: OutputFolder
     seen: Sighting | None = None
     answers: dict[str, JoinError | None] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
@@ -40,7 +41,15 @@ class Work(NamedTuple):
 @dataclass
 class Ending:
     states: dict[str, Json] = field(default_factory=dict)  # by host: how far its Node has come
-    removed: set[str] = field(default_factory=set)
+    problems: list[Problem] = field(default_factory=list)
+
+
+@dataclass
+class Removal:
+    holder: str  # of the cluster's Lease
+    undo: dict[str, Json | None] = field(default_factory=dict)  # by host: its cordon, while it can be taken back
+    done: dict[str, list[str]] = field(default_factory=dict)  # by host: what has happened to it
+    gone: set[str] = field(default_factory=set)
     problems: list[Problem] = field(default_factory=list)
 
 
@@ -55,6 +64,8 @@ INSPECTION: Key[Json | JoinError] = Key("inspection")
 WORK: Key[Work] = Key("work")
 JOB: Key[HostPlan] = Key("job")  # of a host
 HALT: Key[JoinError | None] = Key("halt")  # why nothing more may be started
+REMOVAL: Key[Removal] = Key("removal")
+WIPED: Key[list[str]] = Key("wiped")  # of a host: the files that were left for the user
 RESULT: Key[str | JoinError] = Key("result")  # of a host
 ENDING: Key[Ending] = Key("ending")
 

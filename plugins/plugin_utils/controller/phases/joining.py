@@ -11,7 +11,6 @@ from ...planning import founding
 from ...planning.plan import Plan
 from ..output_folder import OutputFolder
 from ..session import Session, apply, call_cluster
-from . import removing
 from .handover import (
     HALT,
     JOB,
@@ -36,8 +35,6 @@ def issue(session: Session) -> Json:
     with halting_on_failure(session):
         if seen.cluster.founder and seen.cluster.live:
             _found(session, plan, seen.cluster.founder, folder, kubeconfig)
-        removing.remove_members(session, plan.hosts, seen)
-        changed |= removing.delete_objects(session, plan.hosts, seen)
         if plan.writes:
             signed = [
                 row.grant.token_id
@@ -76,6 +73,8 @@ def join(session: Session, role: Role | None) -> Json:
     row = job_of(session)
     if row is None or row.host.role is not role or row.host.founds or is_halted(session):
         return SKIPPED
+    if store.get(RESULT.of(session.host)):
+        return SKIPPED
     if not row.parcel or not row.parcel.request:
         store.put(RESULT.of(session.host), JoinError())
         return {"failed": True, "msg": str(JoinError(*row.problems).about(session.host))}
@@ -83,7 +82,6 @@ def join(session: Session, role: Role | None) -> Json:
         # Set beforehand, so that even a crash here keeps the next control plane from starting.
         store.put(HALT, JoinError())
     try:
-        removing.reset_host(session, row)
         apply(session, row.parcel.request)
     except JoinError as error:
         return host_failed(session, error)

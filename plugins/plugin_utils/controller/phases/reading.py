@@ -11,7 +11,7 @@ from ...model import Node, Role
 from ...planning import finding, founding, planner, questions, report, selection
 from ...planning.finding import Sighting
 from ...planning.plan import Action, Plan, Situation
-from ..cluster_login import kubeconfig_path
+from ..cluster_login import kubeconfig_way
 from ..output_folder import OutputFolder, differs
 from ..session import Session, call_cluster
 from .handover import (
@@ -46,9 +46,12 @@ def select(session: Session, role: Role | None, removing: bool) -> Json:
         return {}
     if len(chosen.problems) == len(chosen.hosts):
         raise JoinError(*chosen.all_problems)
-    kubeconfig = kubeconfig_path(session, chosen.common.kubeconfig, "kubejoin_kubeconfig")
+    kubeconfig = kubeconfig_way(session, chosen.common.kubeconfig, "kubejoin_kubeconfig")
     declared = None if removing else finding.declared(chosen)
-    store.put(SEARCH, Search(chosen, kubeconfig, Sighting(declared) if declared else None))
+    store.put(
+        SEARCH,
+        Search(chosen, kubeconfig, OutputFolder(chosen.common.output_dir), Sighting(declared) if declared else None),
+    )
     store.put(HOSTS.of("sources"), [] if declared else ["localhost"] if kubeconfig else finding.sources(chosen))
     # Tasks that run once need some host to run for.
     store.put(HOSTS.of("probe"), [host.name for host in chosen.hosts if host.over_ssh] or [chosen.hosts[0].name])
@@ -98,6 +101,7 @@ def survey(session: Session) -> Json:
     for host in situation.selection.hosts:
         if host.over_ssh and host.name not in situation.selection.problems:
             store.put(PROBE_REQUEST.of(host.name), questions.probe_request(host, situation))
+    store.put(SEARCH, search)
     store.put(SITUATION, situation)
     store.put(
         HOSTS.of("source"),
@@ -110,7 +114,7 @@ def _found_or_founded(search: Search) -> Situation:
     chosen = search.selection
     raise_all(search.problems)
     if chosen.common.create:
-        ledger = OutputFolder(chosen.common.output_dir).ledger(None)
+        ledger = search.folder.ledger(None)
         if founding.is_wanted(chosen, search.seen, ledger):
             return founding.begin(chosen, search.answers, ledger, int(time.time()), random.SystemRandom())
     if search.seen is None:
@@ -157,8 +161,8 @@ def inspect(session: Session) -> Json:
 
 
 def plan(session: Session) -> Json:
-    situation = _situation(session)
-    if situation is None:
+    situation, search = _situation(session), session.store.get(SEARCH)
+    if situation is None or search is None:
         return SKIPPED
     inspection = session.store.get(INSPECTION)
     if isinstance(inspection, JoinError):
@@ -166,7 +170,7 @@ def plan(session: Session) -> Json:
     if inspection:
         situation.inspection = inspection
         situation.seen.nodes.update({node["name"]: Node(**node) for node in inspection["nodes"]})
-    folder, problems = OutputFolder(situation.selection.common.output_dir), list[Problem]()
+    folder, problems = search.folder, list[Problem]()
     if not situation.cluster.founder and any(not host.over_ssh for host in situation.selection.hosts):
         with collecting(problems):
             situation.ledger = folder.ledger(situation.cluster.authority)
@@ -193,7 +197,7 @@ _IDLE = (Action.MEMBER, Action.WAIT, Action.ABSENT, Action.BLOCKED)
 def _hand_over(session: Session, decided: Plan, situation: Situation, folder: OutputFolder) -> None:
     store, busy = session.store, list[str]()
     for row in decided.hosts:
-        if row.host.over_ssh and (row.is_applied or row.problems or (row.eviction and row.eviction.reset)):
+        if row.host.over_ssh and (row.is_applied or row.problems or (row.eviction and row.eviction.wipe)):
             # An unfinished control plane may hold etcd's one place for a learner, so it goes first.
             busy.insert(0 if row.action is Action.RESUME else len(busy), row.host.name)
             store.put(JOB.of(row.host.name), row)

@@ -12,10 +12,13 @@ from .handover import (
     ENDING,
     HALT,
     JOINED,
+    REMOVAL,
     RESULT,
     SKIPPED,
+    WIPED,
     WORK,
     Ending,
+    Removal,
 )
 
 
@@ -25,14 +28,15 @@ def summarise(session: Session) -> Json:
         return SKIPPED
     plan, _, folder = work
     ending = store.get(ENDING) or Ending()
-    halted = store.get(HALT)
+    halted, removal = store.get(HALT), store.get(REMOVAL) or Removal("")
+    kept = {row.host.name: store.get(WIPED.of(row.host.name)) for row in plan.hosts if row.eviction}
     results = {row.host.name: store.get(RESULT.of(row.host.name)) for row in plan.hosts if row.host.over_ssh}
     store.clear()
 
     failures = [problem for result in results.values() if isinstance(result, JoinError) for problem in result.problems]
     # Those that have not failed a host's own task.
     unreported = [problem for problem in report.blockers(plan) if not results.get(problem.host)]
-    unreported += [*(halted.problems if halted else ()), *ending.problems]
+    unreported += [*(halted.problems if halted else ()), *removal.problems, *ending.problems]
     if session.check_mode:
         text = report.check_text(plan)
     else:
@@ -40,6 +44,13 @@ def summarise(session: Session) -> Json:
         outcomes = {
             row.host.name: _outcome(row, results.get(row.host.name), ending, folder, written) for row in plan.hosts
         }
+        for row in plan.hosts:
+            if (
+                row.eviction
+                and str(row.eviction)
+                and (row.action is Action.REMOVE or row.host.name not in removal.gone)
+            ):
+                outcomes[row.host.name] = _removal_outcome(row.host.name, removal, kept[row.host.name])
         text = report.summary_text(plan, outcomes, dict.fromkeys([*report.blockers(plan), *failures, *unreported]))
         if plan.kubeconfig and written:
             text += f"\n\nThe admin kubeconfig is {folder.path / founding.KUBECONFIG}. A network plugin comes next: "
@@ -50,14 +61,22 @@ def summarise(session: Session) -> Json:
     return {"summary": text.partition("\n")[0]}
 
 
+def _removal_outcome(name: str, removal: Removal, kept: list[str] | None) -> tuple[str, str]:
+    done = removal.done.get(name, [])
+    if name in removal.gone:
+        left = f"delete these yourself, as they hold secrets of the cluster: {', '.join(kept)}" if kept else ""
+        return "removed", "it is not wiped" if kept is None else left
+    if name in removal.undo or not done:
+        return "not removed", "; ".join(done)
+    return "partly removed", f"{'; '.join(done)}; its Node is still there. Run the same command again"
+
+
 def _outcome(row: HostPlan, result: object, ending: Ending, folder: OutputFolder, written: bool) -> tuple[str, str]:
     state = ending.states.get(row.host.name)
     if row.action in (Action.MEMBER, Action.ABSENT, Action.BLOCKED):
         return row.action.value, ""
     if isinstance(result, JoinError):
         return "failed", ""
-    if row.action is Action.REMOVE:
-        return "removed" if row.host.name in ending.removed else "not removed", ""
     if state and "name" in state:
         return ("unfinished", state["waiting"]) if state["waiting"] else (JOINED, f"as {state['name']}")
     if row.parcel and written:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ...model import Cluster, Host
 from ..base import DirectEtcd, Distribution
-from . import base_config, bootstrap, checks, diagnosis, founding, node_config, observed, permissions, sharing
+from . import base_config, bootstrap, checks, diagnosis, founding, node_config, observed, permissions, sharing, wiping
 
 
 class Kubeadm(Distribution):
@@ -25,7 +25,7 @@ class Kubeadm(Distribution):
     required_addresses = staticmethod(bootstrap.required_addresses)
     problems = staticmethod(diagnosis.problems)
     notes = staticmethod(diagnosis.notes)
-    reset_script = staticmethod(checks.reset_script)
+    wipe = staticmethod(wiping.wipe)
     sharing_needs = staticmethod(sharing.needs)
     share = staticmethod(sharing.share)
     blueprint = staticmethod(founding.blueprint)

@@ -75,7 +75,8 @@ def bootstrap(spec: NodeSpec, cluster: Cluster, credentials: Credentials) -> Boo
         steps.insert(0, Step("look for the cluster", shell.call("kubeadm_found_only_once", cluster.endpoint, *others)))
     prepared = preparation.plan(spec, cluster)
     files = (*staging.files, *prepared.files)
-    return Bootstrap(files, functions + prepared.functions, tuple(steps), prepared.steps, prepared.uploads)
+    keys = tuple(certificates.path_of(name, cluster) for name in credentials.lasting if name.endswith(".key"))
+    return Bootstrap(files, functions + prepared.functions, tuple(steps), prepared.steps, prepared.uploads, keys)
 
 
 def _variables(spec: NodeSpec, config: Json, cluster: Cluster) -> str:

@@ -6,7 +6,6 @@ from contextlib import suppress
 
 from ....module_utils.calls import Json
 from ....module_utils.errors import JoinError
-from ... import shell
 from ...inputs import formats
 from ...inputs.formats import Version
 from ...model import Cluster, Host, NodeSpec
@@ -21,6 +20,14 @@ KUBELET_KUBECONFIG = "/etc/kubernetes/kubelet.conf"
 BOOTSTRAP_KUBECONFIG = "/etc/kubernetes/bootstrap-kubelet.conf"
 COMPONENTS = ("kube-apiserver", "kube-controller-manager", "kube-scheduler", "etcd")
 TRACES = (KUBELET_KUBECONFIG, BOOTSTRAP_KUBECONFIG, *(f"{MANIFESTS}/{name}.yaml" for name in COMPONENTS))
+_KUBELET_SETTINGS = (
+    "/var/lib/kubelet/kubeadm-flags.env",
+    "/etc/default/kubelet",
+    "/etc/sysconfig/kubelet",
+    "/etc/kubernetes/kubelet.env",  # Kubespray's
+    "/etc/systemd/system/kubelet.service",
+    "/etc/systemd/system/kubelet.service.d/*.conf",
+)
 _ALWAYS = ("kubeadm", "kubelet", "kubectl", "bash", "curl", "mount")
 
 
@@ -86,6 +93,7 @@ def layout(host: Host, cluster: Cluster) -> Json:
     return {
         "kubelet_kubeconfig": KUBELET_KUBECONFIG,
         "kubelet_pair": ["/var/lib/kubelet/pki/kubelet-client-current.pem"] * 2,
+        "kubelet_settings": _KUBELET_SETTINGS,
         "ca_cert": base["caCertPath"],
         "versions": versions | ({"images": image_listing(cluster)} if host.settings.prepare else {}),
         "programs": [*_ALWAYS, *releases.WITHOUT_PROGRAM],
@@ -111,21 +119,3 @@ def kubeadm_version(spec: NodeSpec, cluster: Cluster) -> Version:
 def etcd_access(folder: str) -> DirectEtcd:
     client = f"{folder}/etcd/healthcheck-client"
     return DirectEtcd(f"{folder}/etcd/ca.crt", (f"{client}.crt", f"{client}.key"))
-
-
-def reset_script(host: Host, cluster: Cluster) -> str:
-    """The member is gone by now. kubeadm's own attempt to remove one fails silently, so it is left out."""
-    socket = base_of(host).get("nodeRegistration", {}).get("criSocket")
-    options = [
-        "--skip-phases=remove-etcd-member",
-        # With one, it would ask the host's own API server, which has lost its etcd, and wait for minutes.
-        "--kubeconfig=/nonexistent",
-        f"--cert-dir={certificates_dir(cluster)}",
-        *([f"--cri-socket={socket}"] if socket else []),
-    ]
-    data = [] if external_etcd(cluster) else [f"{etcd_data_dir(cluster)}/member"]
-    # A reset reports most of its failures as warnings.
-    verify = shell.call("test", "!", "-e", KUBELET_KUBECONFIG)
-    return "\n".join(
-        [shell.call("kubeadm", "reset", "--force", *options), verify, shell.call("rm", "-rf", "--", *data)]
-    )

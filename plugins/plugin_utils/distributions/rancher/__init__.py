@@ -11,8 +11,8 @@ from ....module_utils.errors import Problem, refuse
 from ... import new_pki
 from ...inputs.variables import Settings
 from ...model import Bootstrap, Cluster, Credentials, Host, NodeSpec
-from ..base import Blueprint, Distribution, ManagedEtcd, Sharing, SharingInputs, SharingNeeds
-from . import base_config, bootstrap, checks, join_tokens, observed
+from ..base import Blueprint, Distribution, ManagedEtcd, Sharing, SharingInputs, SharingNeeds, Wipe
+from . import base_config, bootstrap, checks, join_tokens, observed, wiping
 from .flavours import Flavour
 
 
@@ -55,11 +55,11 @@ class Rancher(Distribution):
         prefix = f"etcd.{self.name}.cattle.io"
         return ManagedEtcd(observed.ETCD_LABEL, checks.ETCD_DATA, f"{prefix}/remove", f"{prefix}/removed-node-name")
 
-    def reset_script(self, host: Host, cluster: Cluster) -> str:
-        return checks.script_of(self._flavour, host, "rancher_reset", *self._flavour.units)
+    def wipe(self, host: Host, cluster: Cluster, is_control_plane: bool) -> Wipe:
+        return wiping.wipe(self._flavour, host)
 
     def fence_script(self, host: Host) -> str:
-        return checks.script_of(self._flavour, host, "rancher_fence", self._flavour.units[0])
+        return wiping.fence_script(self._flavour, host)
 
     def _token_files(self, cluster: Cluster) -> tuple[str, str]:
         folder = f"{cluster.details.get('config', {}).get('data-dir', self._flavour.data_dir)}/server"

@@ -6,7 +6,6 @@ from contextlib import suppress
 
 from ....module_utils.calls import Json
 from ....module_utils.errors import JoinError, Problem, collecting
-from ... import shell
 from ...inputs import formats
 from ...inputs.formats import Version
 from ...model import Cluster, Host, NodeSpec
@@ -30,6 +29,7 @@ def layout(flavour: Flavour, host: Host) -> Json:
     return {
         "kubelet_kubeconfig": f"{data_dir}/agent/kubelet.kubeconfig",
         "kubelet_pair": [f"{data_dir}/agent/client-kubelet.{ending}" for ending in ("crt", "key")],
+        "kubelet_settings": [f"{flavour.config_dir}/config.yaml", f"{flavour.config_dir}/config.yaml.d/*"],
         "ca_cert": f"{data_dir}/agent/server-ca.crt",
         "versions": {flavour.name: [flavour.name, "--version"]},
         "programs": [flavour.name, "bash", "curl", "systemctl"],
@@ -101,9 +101,3 @@ def _as_server(flavour: Flavour, spec: NodeSpec, cluster: Cluster) -> list[Probl
         fix = "restart the first server with `cluster-init: true`, which moves it to etcd"
         found.append(Problem("the cluster runs on SQLite, which no other server can join", fix))
     return found
-
-
-def script_of(flavour: Flavour, host: Host, *command: str) -> str:
-    data_dir = base_of(flavour, host)[0].get("data-dir", flavour.data_dir)
-    variables = shell.assignments(rancher=flavour.name, rancher_data=data_dir)
-    return variables + shell.functions_in(__file__, "reset.sh") + shell.call(*command)

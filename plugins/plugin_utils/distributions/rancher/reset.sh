@@ -20,13 +20,27 @@ rancher_empty() (
   find . -mindepth 1 -type d -empty ! -path './db/snapshots/*' -delete 2>/dev/null || :
 )
 
-# The program, its images, local volumes and etcd snapshots stay, which the uninstall script would take too.
-rancher_reset() {
-  local unit snapshots=$rancher_data/server/db/snapshots
+rancher_stop() {
+  local unit
   for unit; do
     if systemctl cat "$unit" >/dev/null 2>&1; then systemctl -q disable --now "$unit"; fi
     rm -f "/etc/systemd/system/$unit.service.d/kubejoin.conf" "/run/systemd/system/$unit.service.d/kubejoin-fence.conf"
   done
+}
+
+# Where the install script, another tool or the user may have put a token. The rest of each file stays.
+rancher_forget_tokens() {
+  local file
+  for file in "/etc/rancher/$rancher"/config.yaml.{before-kubejoin,d/*} /etc/systemd/system/"$rancher"*.env \
+    /etc/{default,sysconfig}/"$rancher"* /usr/local/lib/systemd/system/"$rancher"-*.env; do
+    [ ! -f "$file" ] || sed -Ei --follow-symlinks "/^\"?(agent-)?token\"?:|^${rancher^^}_(AGENT_)?TOKEN=/d" "$file"
+  done
+}
+
+# The program, its images, local volumes and etcd snapshots stay, which the uninstall script would take too.
+rancher_reset() {
+  local snapshots=$rancher_data/server/db/snapshots
+  rancher_forget_tokens
   # Already now, since the killall script of an old release unmounts etcd's disk.
   rm -rf "$rancher_data/server/db/etcd/member" || :
   # Stopping the unit leaves the pods running.

@@ -1,0 +1,73 @@
+"""Running a join's or a wipe's script on the host, one at a time, with its output in the log."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import shutil
+import signal
+import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from . import programs
+from .errors import refuse, scrub
+from .files import read_record, read_text
+from .layout import HOME, LOCK, LOG, RECORD, STAGE
+
+_LOG_LINES = 15
+
+
+@contextmanager
+def locked(seconds: int) -> Iterator[tuple[int, bool]]:
+    """The lock's descriptor, and whether it had to be waited for: a join outlives a dropped connection."""
+    os.makedirs(HOME, 0o700, exist_ok=True)
+    deadline, waited = time.monotonic() + seconds, False
+    with open(LOCK, "w") as lock:
+        while True:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            except BlockingIOError:
+                if time.monotonic() >= deadline:
+                    raise refuse("another join is running on this host", "wait for it to end, then run again") from None
+                waited = True
+                time.sleep(0.5)
+        yield lock.fileno(), waited
+
+
+def clear_stage() -> None:
+    # Past an error too, so that as little as possible stays.
+    shutil.rmtree(STAGE, ignore_errors=True)
+    if os.path.lexists(STAGE):
+        raise refuse(f"{STAGE} cannot be removed, and may hold secrets", "remove it by hand")
+
+
+def run(command: list[str], seconds: int, lock: int | None, step: str = "") -> None:
+    environment = {**os.environ, "PATH": programs.search_path(), "KUBEJOIN_LOCK_HELD": str(lock)}
+    with open(os.open(LOG, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "wb") as log:
+        # In a session of its own, so that a dropped connection does not cut a join in half.
+        script = subprocess.Popen(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            env=environment,
+            cwd="/",
+            start_new_session=True,
+            pass_fds=[lock] if lock else [],
+        )
+    try:
+        outcome = f"failed with status {script.wait(seconds)}"
+    except subprocess.TimeoutExpired:
+        os.killpg(script.pid, signal.SIGKILL)
+        script.wait()
+        outcome = f"did not end within {seconds} s"
+    if script.returncode:
+        step = step or read_record(RECORD).get("step", "start")
+        last_words = scrub(read_text(LOG)).rpartition(f"kubejoin: step: {step}\n")[2].strip().splitlines()[-_LOG_LINES:]
+        raise refuse(
+            "\n  ".join([f"the step '{step}' {outcome}", *last_words]),
+            f"mend the cause and run again; the whole output is in {LOG} on the host",
+        )

@@ -1,0 +1,40 @@
+"""What a wipe takes from an RKE2 or k3s host."""
+
+from __future__ import annotations
+
+from glob import escape
+
+from ... import shell
+from ...model import Host
+from ..base import Wipe
+from .base_config import base_of
+from .checks import ETCD_DATA, NODE_PASSWORD
+from .flavours import Flavour
+
+
+def _data_dir(flavour: Flavour, host: Host) -> str:
+    return str(base_of(flavour, host)[0].get("data-dir", flavour.data_dir))
+
+
+def _script(flavour: Flavour, host: Host, *command: str) -> str:
+    variables = shell.assignments(rancher=flavour.name, rancher_data=_data_dir(flavour, host))
+    return variables + shell.functions_in(__file__, "reset.sh") + shell.call(*command)
+
+
+def fence_script(flavour: Flavour, host: Host) -> str:
+    return _script(flavour, host, "rancher_fence", flavour.units[0])
+
+
+def wipe(flavour: Flavour, host: Host) -> Wipe:
+    data_dir, admin = _data_dir(flavour, host), f"{flavour.config_dir}/{flavour.name}.yaml"
+    data = escape(data_dir)
+    secret = ("agent/*.key", "server/tls/*.key", "server/tls/etcd/*.key", "server/cred/*", "server/*token", ETCD_DATA)
+    return Wipe(
+        stop=_script(flavour, host, "rancher_stop", *flavour.units),
+        reset=_script(flavour, host, "rancher_reset"),
+        keys=(admin, NODE_PASSWORD, f"{flavour.config_dir}/config.yaml", *(f"{data}/{path}" for path in secret)),
+        folders=(f"{data}/server", f"{data}/agent/etc", f"{data}/agent/pod-manifests", "/etc/rancher/node"),
+        admin_kubeconfigs=(admin,),
+        own_mounts=tuple(f"{data_dir}/server/db{below}" for below in ("", "/etcd", "/snapshots")),
+        kept=(f"{data}/snapshots-until-*", f"{data}/server/db/snapshots"),
+    )
