@@ -203,15 +203,17 @@ class Cluster:
         first = self.lab.machines.get("cp1")
         if self.admin is not first or not first.path("/root/init.yaml").exists():
             return False
-        if any(name.startswith("cp") for name in self.lab.machines.keys() - {"cp1"}):
-            return False
-        self.lab.clear("cp1")
         try:
+            # Before the other machines go: without them, a larger etcd could not answer.
+            if self.etcd("member list --command-timeout 2s").count("\n") != 1:
+                return False
+            self.lab.clear("cp1")
             self.kubectl("delete nodes -l kubernetes.io/hostname!=cp1 --request-timeout 10s")
             self.kubectl("delete replicasets,daemonsets,pods,pdb,pvc,pv --all --force --wait=false")
+            self.kubectl("-n kube-system delete pods --field-selector spec.nodeName!=cp1 --force --wait=false")
             self.kubectl("-n kube-system delete secrets --all")
             self.kubectl(f"delete {LEASE} --ignore-not-found")
-            return self.ready() == self.voters() == {"cp1"} and self.etcd("member list").count("\n") == 1
+            return self.ready() == self.voters() == {"cp1"}
         except RuntimeError:
             return False
 
