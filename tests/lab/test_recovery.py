@@ -8,14 +8,15 @@ import pytest
 
 from tests import support
 from tests.lab import secrets
-from tests.lab.harness.clusters import Cluster, Controller
+from tests.lab.harness.clusters import Controller
 from tests.lab.harness.killing import CERTIFICATE, CONTROL_PLANE_STAGES, WORKER_STAGES, arm
 from tests.lab.harness.machines import until
 
 
-@pytest.fixture(scope="module")
-def cluster(lab):
-    return Cluster.found(lab, *lab.boot(cp1=11))
+@pytest.fixture
+def three_control_planes(cluster):
+    """Seen through cp3, so that cp1 can go."""
+    _, cluster.admin = cluster.add(cp2=12, cp3=13)
 
 
 def test_workers_killed_at_each_stage(lab, cluster, controller):
@@ -28,13 +29,17 @@ def test_workers_killed_at_each_stage(lab, cluster, controller):
     controller.join().succeeded()
     assert cluster.ready() >= WORKER_STAGES.keys() and not cluster.secrets()
     assert not any(machine.path("/etc/kubernetes/bootstrap-kubelet.conf").exists() for machine in machines)
-    cluster.forget(*WORKER_STAGES)
 
 
-@pytest.mark.parametrize("stage", CONTROL_PLANE_STAGES)
-def test_a_control_plane_killed_at_each_stage_and_then_removed(lab, cluster, controller, stage):
+def test_a_control_plane_killed_at_each_stage_and_then_removed(lab, cluster, controller):
     # The same machine each time, so each removal must have left it fit to join.
-    machine = lab.machines.get("cp2") or lab.boot(cp2=12)[0]
+    [machine] = lab.boot(cp2=12)
+    for stage in CONTROL_PLANE_STAGES:
+        kill_resume_and_remove(cluster, controller, machine, stage)
+
+
+def kill_resume_and_remove(cluster, controller, machine, stage):
+    print(f"Stage: {stage}")
     arm(machine, **CONTROL_PLANE_STAGES[stage])
     controller.inventory({"cp1": {}, "cp2": {}}, {})
     controller.join().failed_with("1 failed")
@@ -78,6 +83,7 @@ def test_two_runs_at_once(lab, cluster, controller, tmp_path):
 
 
 def test_removal_respects_disruption_budgets_and_works_on_dead_hosts(lab, cluster, controller):
+    cluster.add(w1=21, w2=22)
     container = {"name": "a", "image": "registry.k8s.io/pause:3.10.1"}
     template = {
         "metadata": {"labels": {"app": "a"}},
@@ -90,7 +96,7 @@ def test_removal_respects_disruption_budgets_and_works_on_dead_hosts(lab, cluste
     )
     cluster.kubectl("create pdb a --selector app=a --min-available 1")
     until(lambda: "Running" in cluster.kubectl("get pods"), "the pod")
-    controller.inventory({"cp1": {}, "cp2": {}, "cp3": {}}, {"w1": {}, "w2": {}})
+    controller.inventory({"cp1": {}}, {"w1": {}, "w2": {}})
     check = controller.remove("w1", "--check").succeeded()
     assert check.row("w1") == "w1 worker remove w1 the host is wiped; nodes/w1 is deleted" and check.changed
     controller.remove("w1", "-e", "kubejoin_join_timeout=6s").failed_with(
@@ -113,14 +119,11 @@ def test_removal_respects_disruption_budgets_and_works_on_dead_hosts(lab, cluste
     run = controller.play(site, "-e", "kubejoin_remove=w1,w2", "-vvvv", "--diff").succeeded()
     assert "w2: it does not answer, so it is not reset" in run.output and "Summary: 2 removed" in run.output
     secrets.assert_none_in(run.output, secrets.private_keys(cluster.admin))
-    assert cluster.nodes().keys() == {"cp1", "cp2", "cp3"} and not lab.machines["w1"].succeeds(f"test -e {CERTIFICATE}")
+    assert cluster.nodes().keys() == {"cp1"} and not lab.machines["w1"].succeeds(f"test -e {CERTIFICATE}")
     assert controller.remove("w1").succeeded().changed == 0
-    cluster.kubectl("delete replicaset a b")
-    lab.destroy("w1")
 
 
-def test_the_first_control_plane_is_replaced_and_no_write_is_lost(lab, cluster, controller):
-    cluster.admin = lab.machines["cp3"]
+def test_the_first_control_plane_is_replaced_and_no_write_is_lost(lab, cluster, three_control_planes, controller):
     write = "timeout 5 kubectl --kubeconfig /etc/kubernetes/admin.conf create configmap write-$n"
     write += " && echo write-$n >>/root/acknowledged"
     loop = f"for n in $(seq 1000); do [ ! -e /root/stop ] || break; {write}; sleep 0.5; done"
@@ -145,7 +148,7 @@ def test_the_first_control_plane_is_replaced_and_no_write_is_lost(lab, cluster, 
     assert len(acknowledged) > 30 and acknowledged <= {each["metadata"]["name"] for each in cluster.get("configmaps")}
 
 
-def test_the_leader_hands_over_and_without_quorum_nothing_is_changed(lab, cluster, controller):
+def test_the_leader_hands_over_and_without_quorum_nothing_is_changed(lab, cluster, three_control_planes, controller):
     controller.inventory({"cp1": {}, "cp2": {}, "cp3": {}}, {})
     listed = json.loads(cluster.etcd("member list -w json"))["members"]
     first = next(member["ID"] for member in listed if member["name"] == "cp1")
