@@ -18,13 +18,6 @@ CONTROL_PLANES = {"cp1": {}, "cp2": {}, "cp3": {}}
 EXTERNAL_IP = "10.77.0.111"
 
 
-@pytest.fixture(scope="module")
-def cluster(lab):
-    [first] = lab.boot(cp1=11)
-    first.sh(f"ip address add {EXTERNAL_IP}/32 dev eth0")
-    return Cluster.found(lab, first, apiServer={"certSANs": [EXTERNAL_IP, "api.lab"]})
-
-
 def kubelet_server(machine):
     return yaml.safe_load(machine.path("/etc/kubernetes/kubelet.conf").read_text())["clusters"][0]["cluster"]["server"]
 
@@ -86,9 +79,8 @@ def test_one_run_joins_control_planes_and_workers(lab, cluster, controller):
     assert again.changed == 0 and "Summary: 5 member." in again.output
     assert not cluster.secrets() and not (controller.folder / "kubejoin-out").exists()
 
-
-def test_members_are_left_alone_whatever_the_inventory_calls_them(lab, cluster, controller):
-    before = lab.machines["w1"].sh("systemctl show -p MainPID kubelet; cat /root/order")
+    # Members are left alone, whatever the inventory calls them.
+    before = w1.sh("systemctl show -p MainPID kubelet; cat /root/order")
     renamed = {
         "machine": "w1",
         "node_name": "other",
@@ -100,10 +92,15 @@ def test_members_are_left_alone_whatever_the_inventory_calls_them(lab, cluster, 
     assert run.changed == 0
     assert run.row("worker-one") == "worker-one worker member w1"
     assert "its Node is named w1, not other" in run.output and "its Node lacks new=label" in run.output
-    assert lab.machines["w1"].sh("systemctl show -p MainPID kubelet; cat /root/order") == before
+    assert w1.sh("systemctl show -p MainPID kubelet; cat /root/order") == before
 
 
-def test_each_registration_method_joins_a_node(lab, cluster, controller):
+def test_each_registration_method_joins_a_node(lab, controller):
+    lab.clear()
+    [first] = lab.boot(cp1=11)
+    first.sh(f"ip address add {EXTERNAL_IP}/32 dev eth0")
+    cluster = Cluster.found(lab, first, apiServer={"certSANs": [EXTERNAL_IP, "api.lab"]})
+    cluster.add(cp2=12)
     machines = lab.boot(m1=31, m2=32, m3=33, m4=34)
     machines[1].sh("iptables -A OUTPUT -d 10.77.0.11 -p tcp --dport 6443 -j REJECT --reject-with tcp-reset")
     machines[3].sh("echo 10.77.0.10 api.lab >>/etc/hosts")
@@ -122,7 +119,7 @@ def test_each_registration_method_joins_a_node(lab, cluster, controller):
         "m3": {"registration_method": "external-only-ips"},
         "m4": {"registration_method": "address", "registration_address": "api.lab"},
     }
-    controller.inventory(CONTROL_PLANES, workers)
+    controller.inventory({"cp1": {}, "cp2": {}}, workers)
     run = controller.join("--limit", "kube_node").succeeded()
     assert "10.77.0.11:6443 internal-first: InternalIP of cp1" in run.row("m1")
     assert "10.77.0.12:6443 internal-only-ips: InternalIP of cp2" in run.row("m2")
@@ -131,8 +128,6 @@ def test_each_registration_method_joins_a_node(lab, cluster, controller):
     assert "api.lab:8443 the registration address" in run.row("m4")
     assert cluster.ready() >= workers.keys()
     assert {kubelet_server(machine) for machine in machines} == {f"https://{ENDPOINT}"}
-    cluster.kubectl("delete node cp9")
-    cluster.forget(*workers)
 
 
 def test_blockers_come_together_and_change_nothing(lab, cluster, controller):
@@ -143,7 +138,7 @@ def test_blockers_come_together_and_change_nothing(lab, cluster, controller):
     cut_off.sh("ip route add unreachable 10.77.0.10")
     cluster.kubectl("create -f -", json.dumps({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "stale"}}))
     workers = {name: {} for name in ("foreign", "skewed", "cutoff", "in_valid")} | {"twin": {"node_name": "stale"}}
-    controller.inventory(CONTROL_PLANES, workers)
+    controller.inventory({"cp1": {}}, workers)
     controller.join("--limit", "kube_node").failed_with(
         "foreign: belongs to another cluster",
         "twin: the name stale is taken by a Node that is not Ready",
@@ -164,11 +159,9 @@ def test_blockers_come_together_and_change_nothing(lab, cluster, controller):
     controller.join("--limit", "twin").failed_with("foreign: the control planes disagree on the CA")
 
     # A worker's own blocker skips that worker alone.
-    controller.inventory(CONTROL_PLANES, {"skewed": {}, "twin": {}})
+    controller.inventory({"cp1": {}}, {"skewed": {}, "twin": {}})
     controller.join("--limit", "kube_node").failed_with("Summary: 1 blocked, 1 joined")
     assert "twin" in cluster.ready()
-    cluster.kubectl("delete node stale")
-    cluster.forget("foreign", "twin", "skewed", "cutoff", "in_valid")
 
 
 def test_a_failure_is_loud_shows_no_secret_and_is_finished_by_the_next_run(lab, cluster, controller):
@@ -178,7 +171,7 @@ def test_a_failure_is_loud_shows_no_secret_and_is_finished_by_the_next_run(lab, 
         "early": {"pre_commands": [spill + "; test -e /root/mended && true", "touch /root/second"]},
         "late": {"post_commands": ["test -e /root/mended"], "labels": {"node-role.kubernetes.io/late": ""}},
     }
-    controller.inventory(CONTROL_PLANES, workers)
+    controller.inventory({"cp1": {}}, workers)
     run = controller.join("--limit", "kube_node", "-vvvv", "--diff", ANSIBLE_PIPELINING="0")
     run.failed_with("early: the step 'pre_commands[0]' failed with status 1", "<hidden>", "post_commands[0]")
     secrets.assert_none_in(run.output, [])
@@ -191,12 +184,11 @@ def test_a_failure_is_loud_shows_no_secret_and_is_finished_by_the_next_run(lab, 
     assert run.row("late").startswith("late worker resume")
     assert "node-role.kubernetes.io/late" in cluster.nodes()["late"]["metadata"]["labels"]
     assert cluster.ready() >= {"early", "late"} and not cluster.secrets()
-    cluster.forget("early", "late")
 
 
 def test_the_role_alone_stops_after_a_control_plane_fails(lab, cluster, controller):
     machines = lab.boot(x1=31, x2=32)
-    controller.inventory({**CONTROL_PLANES, "x1": {}, "x2": {}}, {})
+    controller.inventory({"cp1": {}, "x1": {}, "x2": {}}, {})
     failing = ["touch /root/started", "grep -r -A30 PRIVATE /var/lib/kubejoin/stage -h --include '*-sa.key'; false"]
     play = {"hosts": "x1,x2", "gather_facts": False, "vars": {"kubejoin_pre_commands": failing}}
     support.write_json(controller.folder / "site.yml", [{**play, "roles": ["kubejoin.nodes.control_plane"]}])
@@ -204,7 +196,6 @@ def test_the_role_alone_stops_after_a_control_plane_fails(lab, cluster, controll
     assert [machine.path("/root/started").exists() for machine in machines] == [True, False]
     secrets.assert_none_in(run.output, secrets.private_keys(cluster.admin))
     assert not cluster.secrets()
-    lab.destroy("x1", "x2")
 
 
 def test_the_worker_role_with_a_kubeconfig_and_file_discovery(lab, cluster, controller):
@@ -234,14 +225,13 @@ def test_the_worker_role_with_a_kubeconfig_and_file_discovery(lab, cluster, cont
     assert cluster.nodes()["r1"]["metadata"]["labels"]["from"] == "play"
     assert kubelet_server(by_role) == f"https://{ENDPOINT}" and not cluster.secrets()
     assert not passed_over.path("/var/lib/kubejoin").exists()
-    cluster.forget("r1", "r2")
 
 
 @pytest.mark.parametrize("origin", [installed.tarball, installed.git_url])
 def test_the_installed_playbooks_and_roles(lab, cluster, controller, origin):
     lab.boot(i1=31, i2=32)
     variables = installed.install(controller.folder, origin(controller.folder))
-    controller.inventory(CONTROL_PLANES, {"i1": {}, "i2": {}})
+    controller.inventory({"cp1": {}}, {"i1": {}, "i2": {}})
     controller.play("join-cluster.yml", "--limit", "i1", **variables).succeeded()
     controller.play(
         shutil.copy(support.ROOT / "docs/examples/roles.yml", controller.folder), "--limit", "i2", **variables
@@ -249,18 +239,16 @@ def test_the_installed_playbooks_and_roles(lab, cluster, controller, origin):
     assert cluster.ready() >= {"i1", "i2"}
     controller.play("kubejoin.nodes.remove_nodes", "-e", "kubejoin_remove=i1,i2", **variables).succeeded()
     assert cluster.nodes().keys().isdisjoint({"i1", "i2"})
-    lab.destroy("i1", "i2")
 
 
 def test_the_single_steps(lab, cluster, controller):
     lab.boot(s1=31)
-    controller.inventory(CONTROL_PLANES, {"s1": {}})
+    controller.inventory({"cp1": {}}, {"s1": {}})
     steps = support.ROOT / "docs/examples/steps.yml"
     assert controller.play(steps, "--check").succeeded().changed and not cluster.secrets()
     run = controller.play(steps, "-vvvv", "--diff").succeeded()
     assert "s1" in cluster.ready() and not cluster.secrets()
     secrets.assert_none_in(run.output, [])
-    cluster.forget("s1")
 
 
 def test_a_declared_cluster_keeps_its_token_and_a_wrong_one_is_told_at_once(lab, cluster, controller):
@@ -271,11 +259,10 @@ def test_a_declared_cluster_keeps_its_token_and_a_wrong_one_is_told_at_once(lab,
     controller.inventory({}, {"d1": {}}, **declaration)
     secrets.assert_none_in(controller.join("-vvvv").succeeded().output, [])
     assert "d1" in cluster.ready() and cluster.tokens() == {declaration["token"]}
-    cluster.admin.sh(f"kubeadm token delete {declaration['token'][:6]}")
-    cluster.forget("d1")
 
 
 def test_limit_needs_only_the_new_worker_and_one_live_control_plane(lab, cluster, controller):
+    cluster.add(cp2=12, cp3=13, w1=21, w2=22)
     lab.boot(new=31)
     controller.inventory(CONTROL_PLANES, {"w1": {}, "w2": {}, "new": {}})
     cluster.admin = lab.machines["cp2"]
