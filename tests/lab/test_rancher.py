@@ -12,40 +12,50 @@ from ansible_collections.kubejoin.nodes.plugins.plugin_utils.model import Host, 
 from tests import support
 from tests.lab import demo, secrets
 from tests.lab.harness import rancher
-from tests.lab.harness.clusters import Cluster, Controller
+from tests.lab.harness.clusters import LEASE, Cluster, Controller
 from tests.lab.harness.machines import until
 
 PASSWORD = "a:password with spaces"
 CIDR = "10.99.0.0/16"
+CHART = "-n kube-system configmap rancher-vsphere-csi"
 
 
 @pytest.fixture(scope="module")
-def cluster(lab):
+def backend(lab):
     cluster = Cluster.found(lab, *lab.boot(cp1=11))
     rancher.make_backend(cluster)
     return cluster
 
 
-@pytest.fixture(scope="module", params=rancher.VERSIONS)
-def flavour(request, lab, cluster, tmp_path_factory):
-    """A cluster of two servers and an agent, founded over SSH."""
-    name, controller = request.param, Controller(lab, tmp_path_factory.mktemp("founding"))
-    lab.boot(s1=41, s2=42, a1=43)
-    rancher.write_release(name, controller.folder / "airgap")
-    config = {"token": PASSWORD, "cluster-cidr": CIDR, **({"profile": "cis"} if name == "rke2" else {})}
-    registries = {"mirrors": {"*": None}, "configs": {"example.com": {"auth": {"password": PASSWORD}}}}
-    servers = {"s1": {"distribution_config": config, "mirror": rancher.MIRROR}, "s2": {"airgap_dir": "airgap"}}
-    agent = {"mirror": rancher.MIRROR, "labels": {"node-role.kubernetes.io/agent": ""}, "registries": registries}
+@pytest.fixture
+def cluster(lab, backend):
+    """The API server behind the stand-in, with nothing that an earlier server or agent put there."""
+    lab.destroy(*(lab.machines.keys() - {"lb", "cp1"}))
+    backend.kubectl("delete nodes,secrets -n kube-system --all")
+    backend.kubectl(f"delete {LEASE} --ignore-not-found")
+    backend.kubectl(f"delete {CHART} --ignore-not-found")
+    return backend
+
+
+@pytest.fixture(params=rancher.VERSIONS)
+def flavour(request):
+    return request.param
+
+
+@pytest.fixture
+def one_server(lab, cluster, flavour, tmp_path_factory):
+    lab.boot(s1=41)
+    found(Controller(lab, tmp_path_factory.mktemp("founding")), flavour, {}, {})
+
+
+def found(controller, flavour, servers, agents):
+    """Over SSH, on s1."""
+    config = {"token": PASSWORD, "cluster-cidr": CIDR, **({"profile": "cis"} if flavour == "rke2" else {})}
+    servers = {"s1": {"distribution_config": config, "mirror": rancher.MIRROR}, **servers}
     controller.inventory(
-        servers, {"a1": agent}, prepare=True, distribution=name, kubernetes_version=rancher.VERSIONS[name]
+        servers, agents, prepare=True, distribution=flavour, kubernetes_version=rancher.VERSIONS[flavour]
     )
-    run = controller.join("-e", "kubejoin_create=s1", "-vvvv", "--diff").succeeded()
-    secrets.assert_none_in(run.output, [PASSWORD])
-    assert demo.get_nodes(lab, controller.output("")).count(" Ready ") == 3
-    assert controller.join().succeeded().changed == 0
-    yield name
-    lab.destroy(*(machine for machine in lab.machines if machine not in ("lb", "cp1")))
-    cluster.kubectl("delete nodes,secrets -n kube-system --all")
+    return controller.join("-e", "kubejoin_create=s1", "-vvvv", "--diff").succeeded()
 
 
 def config_of(machine, flavour):
@@ -53,33 +63,36 @@ def config_of(machine, flavour):
 
 
 def test_a_joining_server_keeps_the_cloud_providers_chart(lab, cluster, controller):
-    """It founds a cluster of its own, so it comes before the tests that share one."""
     lab.boot(v1=41, v2=42)
     common = {"prepare": True, "mirror": rancher.MIRROR}
     base = {"cloud-provider-name": "rancher-vsphere", "kube-apiserver-arg": ["oidc-client-id=lab"]}
     first = {"v1": {"distribution_config": base, "node_ip": "10.77.0.41"}}
-    chart = "-n kube-system get configmap rancher-vsphere-csi --ignore-not-found -o name"
-    try:
-        controller.inventory(first, {}, distribution="rke2", kubernetes_version=rancher.VERSIONS["rke2"], **common)
-        controller.join("-e", "kubejoin_create=v1").succeeded()
-        assert "vsphere" in cluster.kubectl(chart)
+    chart = f"get {CHART} --ignore-not-found -o name"
+    controller.inventory(first, {}, distribution="rke2", kubernetes_version=rancher.VERSIONS["rke2"], **common)
+    controller.join("-e", "kubejoin_create=v1").succeeded()
+    assert "vsphere" in cluster.kubectl(chart)
 
-        controller.inventory({**first, "v2": {"external_ip": "10.77.0.42"}}, {}, **common)
-        refused = controller.join()
-        assert "vsphere" in cluster.kubectl(chart)
-        refused.failed_with("kube-apiserver-arg: the other servers set it", "remove the external address")
+    controller.inventory({**first, "v2": {"external_ip": "10.77.0.42"}}, {}, **common)
+    refused = controller.join()
+    assert "vsphere" in cluster.kubectl(chart)
+    refused.failed_with("kube-apiserver-arg: the other servers set it", "remove the external address")
 
-        second = {"distribution_config": {"kube-apiserver-arg": []}, "node_ip": "10.77.0.42"}
-        controller.inventory({**first, "v2": second}, {}, **common)
-        assert "1 joined" in controller.join().succeeded().output
-        assert "vsphere" in cluster.kubectl(chart)
-    finally:
-        lab.destroy("v1", "v2")
-        cluster.kubectl("delete nodes,secrets -n kube-system --all")
+    second = {"distribution_config": {"kube-apiserver-arg": []}, "node_ip": "10.77.0.42"}
+    controller.inventory({**first, "v2": second}, {}, **common)
+    assert "1 joined" in controller.join().succeeded().output
+    assert "vsphere" in cluster.kubectl(chart)
 
 
-def test_what_founding_left(lab, cluster, flavour):
-    second, agent = lab.machines["s2"], lab.machines["a1"]
+def test_founding_with_two_servers_and_an_agent(lab, cluster, flavour, controller):
+    _, second, agent = lab.boot(s1=41, s2=42, a1=43)
+    rancher.write_release(flavour, controller.folder / "airgap")
+    registries = {"mirrors": {"*": None}, "configs": {"example.com": {"auth": {"password": PASSWORD}}}}
+    settings = {"mirror": rancher.MIRROR, "labels": {"node-role.kubernetes.io/agent": ""}, "registries": registries}
+    run = found(controller, flavour, {"s2": {"airgap_dir": "airgap"}}, {"a1": settings})
+    secrets.assert_none_in(run.output, [PASSWORD])
+    assert demo.get_nodes(lab, controller.output("")).count(" Ready ") == 3
+    assert controller.join().succeeded().changed == 0
+
     assert config_of(second, flavour)["cluster-cidr"] == [CIDR]
     assert config_of(agent, flavour)["server"] == f"https://10.77.0.41:{9345 if flavour == 'rke2' else 6443}"
     assert secrets.TOKEN_SHAPE.fullmatch(config_of(agent, flavour)["token"].partition("::")[2]) and not cluster.tokens()
@@ -88,7 +101,7 @@ def test_what_founding_left(lab, cluster, flavour):
     assert "node-role.kubernetes.io/agent" in cluster.nodes()["a1"]["metadata"]["labels"]
 
 
-def test_servers_and_agents_join_by_every_delivery(lab, cluster, flavour, controller):
+def test_servers_and_agents_join_by_every_delivery(lab, cluster, flavour, one_server, controller):
     with_own_disk, _ = lab.boot(s3=44, a2=45)
     data = f"/var/lib/rancher/{flavour}"
     with_own_disk.sh(f"mount --mkdir -t tmpfs tmpfs {data}/server/db")
@@ -135,10 +148,9 @@ def test_servers_and_agents_join_by_every_delivery(lab, cluster, flavour, contro
     cluster.kubectl(f"patch node a4 --subresource status -p '{json.dumps(quiet)}'")
     controller.inventory({"s1": {}, "s3": {}}, {"a4": {}}, prepare=True, mirror=rancher.MIRROR)
     assert "2 joined" in controller.join("-e", "kubejoin_replace=a4").succeeded().output
-    cluster.forget("s3", "s4", "s5", "a2", "a4")
 
 
-def test_each_failure_ends_in_time_with_its_cause(lab, cluster, flavour, controller):
+def test_each_failure_ends_in_time_with_its_cause(lab, cluster, flavour, one_server, controller):
     machines = dict(
         zip(
             names := ("pin", "token", "journal", "password", "sum"),
@@ -181,4 +193,3 @@ def test_each_failure_ends_in_time_with_its_cause(lab, cluster, flavour, control
     until(lambda: "Control process exited" in machines["token"].sh(f"journalctl -u {unit}"), "the guard", 20)
     assert not machines["token"].path(f"/var/lib/rancher/{flavour}/server").exists()
     assert json.loads(machines["token"].path("/var/lib/kubejoin/record.json").read_text())["state"] == "failed"
-    lab.destroy(*names)
