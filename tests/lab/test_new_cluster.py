@@ -2,52 +2,44 @@
 
 import shutil
 
-import pytest
-
 from tests import support
 from tests.lab import demo, secrets
 from tests.lab.harness import image
-from tests.lab.harness.clusters import ENDPOINT, Cluster, Controller, cluster_documents
+from tests.lab.harness.clusters import ENDPOINT, Cluster, cluster_documents
 from tests.lab.harness.machines import until
 
 AWKWARD = "  indented\r\n{{.Id}} ${#a[@]} {% raw %} 100% $HOME 'single' \"double\" \\ é\n\n"
 CREATE = ("-e", "kubejoin_create=cp1")
 
 
-@pytest.fixture(scope="module")
-def example(lab, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("example")
-    shutil.copytree(support.ROOT / "docs/examples/new-cluster", folder, dirs_exist_ok=True)
-    return Controller(lab, folder)
-
-
-def test_machines_rendered_from_nothing_form_one_cluster(lab, example):
-    run = example.join(*CREATE, "-vvvv", "--diff").succeeded()
+def test_machines_rendered_from_nothing_form_one_cluster_and_never_a_second(lab, controller):
+    lab.clear()
+    shutil.copytree(support.ROOT / "docs/examples/new-cluster", controller.folder, dirs_exist_ok=True)
+    run = controller.join(*CREATE, "-vvvv", "--diff").succeeded()
     secrets.assert_none_in(run.output, [])
-    assert image.ignition_findings((example.output("cp3") / "config.ign").read_text()) == ""
-    cluster = demo.boot_together(lab, example.output(""))
+    assert image.ignition_findings((controller.output("cp3") / "config.ign").read_text()) == ""
+    cluster = demo.boot_together(lab, controller.output(""))
     assert cluster.voters() == {"cp1", "cp2", "cp3"}
-    assert demo.get_nodes(lab, example.output("")).count(" Ready ") == 5
+    assert demo.get_nodes(lab, controller.output("")).count(" Ready ") == 5
     assert lab.machines["w2"].sh("sudo -u ops sudo -n id -un") == "root\n"
     secrets.assert_none_in(lab.machines["cp1"].path("/var/log/cloud-init-output.log").read_text(), [])
     secrets.assert_none_in(lab.machines["cp3"].sh("journalctl -u kubejoin -o cat"), [])
 
-    written = {path: path.read_bytes() for path in example.folder.glob("kubejoin-out/*/*")}
-    finished = example.join("-e", "kubejoin_kubeconfig=kubejoin-out/admin.conf", "-e", "kubejoin_wait_for_first_boot=1")
+    written = {path: path.read_bytes() for path in controller.folder.glob("kubejoin-out/*/*")}
+    finished = controller.join(
+        "-e", "kubejoin_kubeconfig=kubejoin-out/admin.conf", "-e", "kubejoin_wait_for_first_boot=1"
+    )
     assert "Summary: 5 joined" in finished.succeeded().output
     assert not any("usage-bootstrap-authentication" in secret["data"] for secret in cluster.secrets().values())
     assert written == {path: path.read_bytes() for path in written}
 
-
-def test_the_founder_rebuilt_from_the_same_file_founds_no_second_cluster(lab, example):
-    record = (founder := lab.boot_from(example.output("cp1"), "cp1", 11)).await_record()
+    # The founder is rebuilt from the same file.
+    record = (founder := lab.boot_from(controller.output("cp1"), "cp1", 11)).await_record()
     assert (record["state"], record["step"]) == ("failed", "look for the cluster")
     assert not founder.succeeds("ls /etc/kubernetes/manifests/etcd.yaml || ls /etc/kubernetes/pki/ca.key")
-    lab.destroy("cp1", "w1", "w2")
 
 
-def test_pools_instance_data_and_a_unit_that_runs_until_it_succeeds(lab, example, controller):
-    cluster = Cluster(lab, lab.machines["cp2"])
+def test_pools_instance_data_and_a_unit_that_runs_until_it_succeeds(lab, cluster, controller):
     (controller.folder / "awkward").write_bytes(AWKWARD.encode())
     (controller.folder / "template").write_text("id={{ v1.instance_id }}\n\n")
     (controller.folder / "host_vars").mkdir()
@@ -94,7 +86,8 @@ def test_pools_instance_data_and_a_unit_that_runs_until_it_succeeds(lab, example
         "boot_commands": ["echo boot >>/root/runs"],
         "pre_commands": ["echo 'try 100% $HOME' >>/root/runs", "test $(wc -l </root/runs) -gt 2"],
     }
-    controller.inventory({}, {"pool": pool, "ign": ignited}, kubeconfig=str(example.output("admin.conf")))
+    kubeconfig = str(cluster.admin.path("/etc/kubernetes/admin.conf"))
+    controller.inventory({}, {"pool": pool, "ign": ignited}, kubeconfig=kubeconfig)
     controller.join().succeeded()
     user_data = (controller.output("pool") / "user-data").read_bytes()
     assert len(user_data) <= 16384
@@ -129,7 +122,7 @@ def test_pools_instance_data_and_a_unit_that_runs_until_it_succeeds(lab, example
 
 
 def test_founding_over_ssh(lab, controller):
-    lab.destroy(*(name for name in lab.machines if name != "lb"))
+    lab.clear()
     first, second, _ = lab.boot(cp1=11, cp2=12, w1=21)
     documents = cluster_documents()
     del documents[1]["kubernetesVersion"]

@@ -5,14 +5,8 @@ import shutil
 import pytest
 
 from tests.lab.harness import repository
-from tests.lab.harness.clusters import Cluster
 from tests.lab.harness.machines import until
 from tests.lab.harness.repository import MIRROR
-
-
-@pytest.fixture(scope="module")
-def cluster(lab):
-    return Cluster.found(lab, *lab.boot(cp1=11))
 
 
 @pytest.fixture(scope="module")
@@ -31,12 +25,12 @@ def bare(lab, name, number, seed=None):
     return machine
 
 
-def test_wrong_signatures_and_checksums_install_nothing(lab, cluster, key, controller):
-    machines = bare(lab, "apt", 21), bare(lab, "airgap", 22)
+def test_each_source_installs_nothing_forged_and_gives_a_node_that_outlasts_a_restart(lab, cluster, key, controller):
+    apt, airgap = bare(lab, "apt", 21), bare(lab, "airgap", 22)
     repository.write_airgap_folder(controller.folder / "files")
     with (controller.folder / "files/runc").open("ab") as tampered:
         tampered.write(b"\0")
-    theirs = machines[0].path("/etc/apt/sources.list.d/kubernetes.list")
+    theirs = apt.path("/etc/apt/sources.list.d/kubernetes.list")
     theirs.write_text("# theirs\n")
     wrong_key = repository.new_key(controller.folder / "gpg")
     controller.inventory(
@@ -47,16 +41,15 @@ def test_wrong_signatures_and_checksums_install_nothing(lab, cluster, key, contr
     )
     controller.join("-e", "kubejoin_prepare=true").failed_with("its signature is wrong", "bad checksum: runc")
     assert theirs.read_text() == "# theirs\n"
-    for machine in machines:
+    for machine in (apt, airgap):
         assert not machine.succeeds("command -v kubeadm || command -v containerd || ls /etc/sysctl.d/*kubejoin*")
 
-
-def test_each_source_gives_a_node_that_outlasts_a_restart(lab, cluster, key, controller):
+    # The same hosts, with the right key and whole files.
+    shutil.rmtree(controller.folder / "files")
     repository.write_airgap_folder(controller.folder / "files")
     by_apt = {"mirror": MIRROR, "repository_key": key}
     workers = {"apt": by_apt, "airgap": {"airgap_dir": "files"}, "boot": {**by_apt, "via": "cloud-init"}}
     controller.inventory({"cp1": {}}, workers, prepare=True)
-    apt, airgap = lab.machines["apt"], lab.machines["airgap"]
     airgap.sh("rm -r /opt/images; echo https_proxy=http://10.77.0.10:9 >>/etc/environment")
     assert "prepare: install kubeadm, kubelet and kubectl v1.34.3" in controller.join("--check").succeeded().output
 
@@ -98,7 +91,6 @@ def test_hosts_that_have_the_repository_or_an_older_kubelet(lab, cluster, key, c
     controller.join().succeeded()
     assert cluster.nodes()["older"]["status"]["nodeInfo"]["kubeletVersion"] == "v1.34.3"
     assert listed.succeeds("apt-get check") and older.succeeds("systemctl is-active kubelet")
-    cluster.forget("listed", "older")
 
 
 def test_a_host_that_lacks_nothing_needs_no_network(lab, cluster, controller):
