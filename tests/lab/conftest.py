@@ -28,7 +28,7 @@ def whole_lab():
 
 @pytest.fixture(scope="module")
 def lab(whole_lab):
-    """Empty but for the load balancer. The tests of a module share its machines, and run in order."""
+    """A module starts with the load balancer alone. A test starts from `cluster` or `lab.clear()`, in any order."""
     yield whole_lab
     whole_lab.clear()
 

@@ -3,20 +3,14 @@
 import json
 import shutil
 
-import pytest
 import yaml
 
 from tests.lab import secrets
-from tests.lab.harness.clusters import Cluster, Controller
+from tests.lab.harness.clusters import Controller
 from tests.lab.harness.machines import until
 
 AWKWARD = "  indented\r\n{{.Id}} ${#a[@]} {% raw %} 'single' \"double\" \\ é\n\n"
 FIRST_BOOT = {"via": "cloud-init"}
-
-
-@pytest.fixture(scope="module")
-def cluster(lab):
-    return Cluster.found(lab, *lab.boot(cp1=11))
 
 
 def cloud_init_status(machine):

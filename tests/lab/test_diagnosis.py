@@ -36,6 +36,7 @@ FAULTS = {
 
 
 def test_findings(lab, controller):
+    lab.clear()
     [first] = lab.boot(cp1=11)
     first.write("/etc/audit.yaml", AUDIT_POLICY)
     volume = {"name": "audit", "hostPath": "/etc/audit.yaml", "mountPath": "/audit.yaml", "pathType": "File"}
@@ -89,7 +90,7 @@ def test_findings(lab, controller):
 
 
 def test_a_cluster_that_is_closed_to_anonymous_readers(lab, controller):
-    lab.destroy(*(name for name in lab.machines if name != "lb"))
+    lab.clear()
     first, _, _, _ = lab.boot(cp1=11, cp2=12, w1=21, w2=22)
     health = [{"path": path} for path in ("/livez", "/readyz", "/healthz")]
     header = {"apiVersion": "apiserver.config.k8s.io/v1beta1", "kind": "AuthenticationConfiguration"}
@@ -113,7 +114,7 @@ def test_a_cluster_that_is_closed_to_anonymous_readers(lab, controller):
 
 
 def test_ipv6_only(lab, controller):
-    lab.destroy(*(name for name in lab.machines if name != "lb"))
+    lab.clear()
     first, _, worker = lab.boot(cp1=14, cp2=15, w1=21)
     init = {"localAPIEndpoint": {"advertiseAddress": first.ipv6}}
     init["nodeRegistration"] = {"kubeletExtraArgs": [{"name": "node-ip", "value": first.ipv6}]}

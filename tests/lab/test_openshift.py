@@ -28,7 +28,7 @@ def as_node(name):
 
 
 @pytest.fixture(scope="module")
-def cluster(lab):
+def with_openshifts_objects(lab):
     cluster = Cluster.found(lab, *lab.boot(cp1=11))
     cluster.kubectl("create namespace openshift-machine-api")
     data = json.dumps(openshift.pointer("worker"))
@@ -39,6 +39,12 @@ def cluster(lab):
         "create clusterrolebinding anyone --clusterrole system:node-bootstrapper --group system:authenticated"
     )
     return cluster
+
+
+@pytest.fixture
+def cluster(with_openshifts_objects):
+    with_openshifts_objects.kubectl("delete csr,nodes --field-selector metadata.name!=cp1")
+    return with_openshifts_objects
 
 
 def file_request(

@@ -96,7 +96,7 @@ def test_no_secret_is_left_anywhere(lab, cluster, controller):
             lab.machines[host].path("/usr/local/bin/kubeadm").unlink()
             play(playbook, "-e", f"kubejoin_remove={host}").succeeded()
 
-    encoded = set(cluster.admin.sh("journalctl -u watch -o cat _COMM=kubectl").split())
+    encoded = set(cluster.admin.sh("systemctl stop watch; journalctl -u watch -o cat _COMM=kubectl").split())
     tokens = [base64.b64decode(each).decode() for each in encoded]
     hidden = [*tokens, *secrets.private_keys(cluster.admin)]
     assert len(tokens) == 6 and not cluster.secrets()
@@ -113,7 +113,6 @@ def test_no_secret_is_left_anywhere(lab, cluster, controller):
         assert not [spelling for spelling in spellings if spelling in journal]
         search = f"grep -rlsF -D skip -f - {WHERE_THEY_BELONG} /etc /root /tmp /var/tmp /var/lib/kube* /var/log/pods"
         assert machine.sh(f"{search} || :", "\n".join(spellings)) == ""
-    cluster.forget("w2")
 
 
 def test_a_run_that_is_cut_off_leaves_no_token_past_its_lifetime(lab, cluster, controller):
@@ -149,4 +148,3 @@ def test_a_killed_run_leaves_nothing_usable_on_the_controller(lab, cluster, cont
         for path in filter(Path.is_file, folder.rglob("*")):
             secrets.assert_none_in(path.read_text(errors="replace"), hidden)
         until(lambda: joining.succeeds("flock -n /var/lib/kubejoin/lock true"), "the join to end")
-    lab.destroy("cp2")
