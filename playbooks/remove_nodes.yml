@@ -1,34 +1,22 @@
 ---
-# The phases of the role remove, in three plays so that each is given only the hosts that it has work for.
-- name: Choose the hosts
+- name: Remove
   # An inventory that is empty, or that Ansible cannot read, must not pass for success.
   hosts: "{{ 'all' if groups.all else 'localhost' }}"
   gather_facts: false
   strategy: ansible.builtin.linear
   tasks:
-    - name: Select
+    - name: Run
       ansible.builtin.import_role:
-        name: kubejoin.nodes._join
-        tasks_from: select
+        name: kubejoin.nodes._run
+        tasks_from: run
       vars:
-        _kubejoin_removing: true
+        _kubejoin_operation: remove
 
-- name: Read the cluster and the hosts, and plan
-  hosts: "{{ query('kubejoin.nodes._hosts', 'probe') or '!all' }}"
+# A play of its own, so that the hosts with nothing to report cost no time.
+- name: Report
+  hosts: "{{ query('kubejoin.nodes._hosts') or '!all' }}"
   gather_facts: false
   strategy: ansible.builtin.linear
   tasks:
-    - name: Read
-      ansible.builtin.import_role:
-        name: kubejoin.nodes._join
-        tasks_from: read
-
-- name: Remove
-  hosts: "{{ query('kubejoin.nodes._hosts', 'work') or '!all' }}"
-  gather_facts: false
-  strategy: ansible.builtin.linear
-  tasks:
-    - name: Change
-      ansible.builtin.import_role:
-        name: kubejoin.nodes._join
-        tasks_from: remove
+    - name: Report each host
+      kubejoin.nodes._status:

@@ -10,13 +10,17 @@ from pathlib import Path
 import yaml
 from ansible_collections.kubejoin.nodes.plugins.module_utils.errors import JoinError
 from ansible_collections.kubejoin.nodes.plugins.plugin_utils import pki
-from ansible_collections.kubejoin.nodes.plugins.plugin_utils.cluster_api import manifests as cluster_api
 from ansible_collections.kubejoin.nodes.plugins.plugin_utils.distributions.kubeadm import join_configuration
-from ansible_collections.kubejoin.nodes.plugins.plugin_utils.ignition import config, merge
+from ansible_collections.kubejoin.nodes.plugins.plugin_utils.formats.cluster_api import manifests as cluster_api
+from ansible_collections.kubejoin.nodes.plugins.plugin_utils.formats.ignition import config, merge
 from ansible_collections.kubejoin.nodes.plugins.plugin_utils.inputs import documents, formats
-from ansible_collections.kubejoin.nodes.plugins.plugin_utils.machine_config import manifests, rendering, templates
-from ansible_collections.kubejoin.nodes.plugins.plugin_utils.machine_config.template_data import RenderConfig
-from ansible_collections.kubejoin.nodes.plugins.plugin_utils.openshift_installer import load_balancers
+from ansible_collections.kubejoin.nodes.plugins.plugin_utils.openshift.installer import load_balancers
+from ansible_collections.kubejoin.nodes.plugins.plugin_utils.openshift.machine_config import (
+    manifests,
+    rendering,
+    templates,
+)
+from ansible_collections.kubejoin.nodes.plugins.plugin_utils.openshift.machine_config.template_data import RenderConfig
 
 from tests import openshift, samples, support
 from tests.unit.planned import user_data, written_files

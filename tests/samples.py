@@ -4,7 +4,7 @@ import re
 
 import yaml
 from ansible_collections.kubejoin.nodes.plugins.module_utils.errors import JoinError
-from ansible_collections.kubejoin.nodes.plugins.plugin_utils.cluster_api import manifests
+from ansible_collections.kubejoin.nodes.plugins.plugin_utils.formats.cluster_api import manifests
 
 from tests import support
 

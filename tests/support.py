@@ -148,3 +148,11 @@ def inventory(
 def blocks(page: str, language: str) -> list[str]:
     """A page's examples in that language."""
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+def released(folder: Path) -> Path:
+    """The playbook of release 0.1.1, from this repository's history."""
+    (folder / "0.1.1").mkdir()
+    archive = subprocess.run(["git", "-C", ROOT, "archive", "1a963b8"], check=True, capture_output=True).stdout
+    subprocess.run(["tar", "-xC", folder / "0.1.1"], input=archive, check=True)
+    return folder / "0.1.1/join-cluster.yml"

@@ -1,11 +1,12 @@
 from __future__ import annotations
 
-from ..module_utils.calls import Json
-from ..plugin_utils.controller.adapter.action import Action
-from ..plugin_utils.controller.adapter.task_session import TaskSession
-from ..plugin_utils.controller.modules import bootstrap_ignition
+from ..module_utils.protocol import Json
 from ..plugin_utils.inputs import readers
-from ..plugin_utils.openshift_installer import load_balancers
+from ..plugin_utils.openshift.installer import load_balancers
+from ..plugin_utils.run.adapter import notes
+from ..plugin_utils.run.adapter.action import Action
+from ..plugin_utils.run.adapter.task_session import TaskSession
+from ..plugin_utils.run.modules import bootstrap_ignition
 
 
 class ActionModule(Action):
@@ -24,7 +25,7 @@ class ActionModule(Action):
 
     def act(self, session: TaskSession, options: Json) -> Json:
         addresses = options.get("public", []), options.get("private", [])
-        with session.store.locked():
+        with notes.one_host_at_a_time():
             return bootstrap_ignition.edit(
                 session, options["path"], *addresses, options.get("gcp_cluster"), options.get("root_ca_key")
             )

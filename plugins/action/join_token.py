@@ -1,10 +1,11 @@
 from __future__ import annotations
 
-from ..module_utils.calls import Json
-from ..plugin_utils.controller.adapter.action import Action
-from ..plugin_utils.controller.adapter.task_session import TaskSession
-from ..plugin_utils.controller.modules import steps
+from ..module_utils.protocol import Json
 from ..plugin_utils.inputs import formats, readers
+from ..plugin_utils.run.adapter.action import Action
+from ..plugin_utils.run.adapter.hosts import AnsibleHosts, run_to_end
+from ..plugin_utils.run.adapter.task_session import TaskSession
+from ..plugin_utils.run.modules import single_steps
 
 
 class ActionModule(Action):
@@ -21,6 +22,8 @@ class ActionModule(Action):
 
     def act(self, session: TaskSession, options: Json) -> Json:
         name, kubeconfig = options.get("name", session.host), options.get("kubeconfig")
+        hosts = AnsibleHosts(session, own_connection=True)
         if options.get("state") == "absent":
-            return steps.revoke_tokens(session, name, kubeconfig)
-        return steps.ensure_token(session, name, options.get("ttl", 900), kubeconfig)
+            return run_to_end(single_steps.revoke_tokens(session, hosts, name, kubeconfig))
+        session.require_no_log()
+        return run_to_end(single_steps.ensure_token(session, hosts, name, options.get("ttl", 900), kubeconfig))

@@ -1,10 +1,11 @@
 from __future__ import annotations
 
-from ..module_utils.calls import Json
-from ..plugin_utils.controller.adapter.action import Action
-from ..plugin_utils.controller.adapter.task_session import TaskSession
-from ..plugin_utils.controller.modules import machine_config
+from ..module_utils.protocol import Json
 from ..plugin_utils.inputs import readers
+from ..plugin_utils.run.adapter import notes
+from ..plugin_utils.run.adapter.action import Action
+from ..plugin_utils.run.adapter.task_session import TaskSession
+from ..plugin_utils.run.modules import machine_config
 
 
 class ActionModule(Action):
@@ -21,5 +22,5 @@ class ActionModule(Action):
             options.get("templates"),
             options.get("pull_secret"),
         )
-        with session.store.locked():
+        with notes.one_host_at_a_time():
             return machine_config.render(session, src, dest, templates, pull_secret, session.diff_mode)

@@ -1,12 +1,12 @@
 from __future__ import annotations
 
-from ..module_utils.calls import Json
-from ..plugin_utils.controller.adapter.action import Action
-from ..plugin_utils.controller.adapter.task_session import TaskSession
-from ..plugin_utils.controller.modules import steps
+from ..module_utils.protocol import Json
 from ..plugin_utils.inputs import readers
 from ..plugin_utils.model import Role
 from ..plugin_utils.planning import standalone
+from ..plugin_utils.run.adapter.action import Action
+from ..plugin_utils.run.adapter.task_session import TaskSession
+from ..plugin_utils.run.modules import single_steps
 
 
 class ActionModule(Action):
@@ -14,4 +14,4 @@ class ActionModule(Action):
 
     def act(self, session: TaskSession, options: Json) -> Json:
         name, role = options.get("name", session.host), options.get("role", Role.WORKER)
-        return steps.user_data(session, name, role, options.get("settings", {}))
+        return single_steps.user_data(session, name, role, options.get("settings", {}))

@@ -56,10 +56,10 @@ _value:
 
 from typing import Any
 
-from ..plugin_utils.cluster_api import manifests
-from ..plugin_utils.controller.adapter.filters import filter_errors
-from ..plugin_utils.controller.adapter.values import never_templated, plain
+from ..plugin_utils.formats.cluster_api import manifests
 from ..plugin_utils.inputs import readers
+from ..plugin_utils.run.adapter.filters import filter_errors
+from ..plugin_utils.run.adapter.values import never_templated, plain
 
 
 def from_cluster_api(manifest: Any, name: Any = None, secrets: Any = None) -> Any:

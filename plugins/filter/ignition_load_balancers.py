@@ -49,9 +49,9 @@ _value:
 
 from typing import Any
 
-from ..plugin_utils.controller.adapter.filters import filter_errors
-from ..plugin_utils.controller.adapter.values import never_templated, plain
-from ..plugin_utils.openshift_installer import load_balancers
+from ..plugin_utils.openshift.installer import load_balancers
+from ..plugin_utils.run.adapter.filters import filter_errors
+from ..plugin_utils.run.adapter.values import never_templated, plain
 
 
 def ignition_load_balancers(config: Any, public: Any = (), private: Any = ()) -> Any:

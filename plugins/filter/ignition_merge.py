@@ -42,9 +42,9 @@ from functools import reduce
 from typing import Any
 
 from ..module_utils.errors import JoinError, within
-from ..plugin_utils.controller.adapter.filters import filter_errors, warn
-from ..plugin_utils.controller.adapter.values import never_templated, plain
-from ..plugin_utils.ignition import config, merge
+from ..plugin_utils.formats.ignition import config, merge
+from ..plugin_utils.run.adapter.filters import filter_errors, warn
+from ..plugin_utils.run.adapter.values import never_templated, plain
 
 
 def ignition_merge(parent: Any, *children: Any) -> Any:

@@ -41,10 +41,10 @@ _value:
 
 from typing import Any
 
-from ..plugin_utils.controller.adapter.filters import filter_errors
-from ..plugin_utils.controller.adapter.values import never_templated, plain
 from ..plugin_utils.distributions.kubeadm import join_configuration
 from ..plugin_utils.inputs import formats
+from ..plugin_utils.run.adapter.filters import filter_errors
+from ..plugin_utils.run.adapter.values import never_templated, plain
 
 
 def kubeadm_join_configuration(source: Any, version: Any) -> Any:

@@ -59,8 +59,8 @@ _value:
 from typing import Any
 
 from ..plugin_utils import addresses
-from ..plugin_utils.controller.adapter.filters import filter_errors
-from ..plugin_utils.controller.adapter.values import plain
+from ..plugin_utils.run.adapter.filters import filter_errors
+from ..plugin_utils.run.adapter.values import plain
 
 
 def registration_addresses(

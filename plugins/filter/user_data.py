@@ -52,10 +52,10 @@ from typing import Any
 
 from jinja2 import pass_context
 
-from ..plugin_utils.controller.adapter.filters import filter_errors, filter_files
-from ..plugin_utils.controller.adapter.values import never_templated, plain
 from ..plugin_utils.inputs import readers
 from ..plugin_utils.planning import standalone
+from ..plugin_utils.run.adapter.filters import filter_errors, filter_files
+from ..plugin_utils.run.adapter.values import never_templated, plain
 
 
 @pass_context

@@ -4,16 +4,10 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 name: _hosts
-short_description: Private. The hosts that a phase of the running join is about
+short_description: Private. The hosts of which the last run has something to report
 description:
   - Used by this collection's own roles and playbooks. It may change in any release.
 author: The kubejoin.nodes maintainers (!UNKNOWN)
-options:
-  _terms:
-    description: Which hosts.
-    type: list
-    elements: str
-    required: true
 """
 
 EXAMPLES = r"""
@@ -22,7 +16,7 @@ EXAMPLES = r"""
 
 RETURN = r"""
 _list:
-  description: Inventory names. None before the phase that chooses them.
+  description: Inventory names. None before the run.
   type: list
   elements: str
 """
@@ -31,10 +25,9 @@ from typing import Any
 
 from ansible.plugins.lookup import LookupBase
 
-from ..plugin_utils.controller.adapter.task_session import run_store
-from ..plugin_utils.controller.phases.handover import HOSTS
+from ..plugin_utils.run.adapter import notes
 
 
 class LookupModule(LookupBase):
     def run(self, terms: list[str], variables: Any = None, **kwargs: Any) -> list[str]:
-        return list(run_store().get(HOSTS.of(terms[0])) or ())
+        return list(notes.statuses())

@@ -17,12 +17,13 @@ from contextlib import contextmanager
 from datetime import datetime
 from email.utils import parsedate_to_datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import urlencode
 
-from .calls import Json
 from .errors import JoinError, refuse
+from .protocol import Json
 
+T = TypeVar("T")
 _TIMEOUT = 20
 _PAGE_SIZE = 500
 _ATTEMPTS = 4
@@ -45,7 +46,8 @@ class _UnixConnection(http.client.HTTPConnection):
 
 
 class Api:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, kubectl: list[str]) -> None:
+        self.kubectl = kubectl  # for what only the program itself does
         self._folder = folder
         self._connection = _UnixConnection(folder / "socket")
         self._log = folder / "log"
@@ -56,11 +58,11 @@ class Api:
         """The server's, as of its last answer."""
         return parsedate_to_datetime(self._date)
 
-    def for_each(self, work: Callable[[Api, Json], None], items: list[Json]) -> None:
+    def for_each(self, work: Callable[[Api, T], None], items: list[T]) -> None:
         """Over a few connections at once, since each write waits for etcd's disk."""
 
         def take_share(number: int) -> None:
-            own = Api(self._folder)
+            own = Api(self._folder, self.kubectl)
             for item in items[number::_CONNECTIONS]:
                 work(own, item)
 
@@ -135,7 +137,7 @@ def connect(kubectl: list[str]) -> Iterator[Api]:
                 command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log, close_fds=False
             ) as proxy,
         ):
-            api = Api(folder)
+            api = Api(folder, kubectl)
             # kubectl prints one line once it listens.
             if not (proxy.stdout and proxy.stdout.readline()):
                 raise api.failure()

@@ -4,49 +4,50 @@ from __future__ import annotations
 
 import base64
 import json
-import traceback
 from collections.abc import Callable, Mapping
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from .errors import JoinError, Problem, scrub
+from .errors import JoinError, Problem, problems_of
+from .protocol import Answer, ApiAccess, HostCall, Request
 
-Json = dict[str, Any]
-Calls = Mapping[str, Callable[..., Json]]
+Handler = Callable[[Any, Any], Any]  # given the request, and the access of a call to the cluster
 
 # One string, because Ansible masks every leaf of a no_log mapping in the result, "worker" and 6443 included.
 ARGUMENT_SPEC = {"request": {"type": "str", "required": True, "no_log": True}}
 
 
-def encode_request(call: str, arguments: Json) -> str:
-    return base64.b64encode(json.dumps([call, arguments]).encode()).decode()
+def serving(call: HostCall[Request, Answer], function: Callable[[Request], Answer]) -> dict[str, Handler]:
+    """An entry for a module's table, by which mypy holds the function to the protocol."""
+    return {call.name: lambda request, _: function(request)}
 
 
-def remove_own_file(folder: str | None) -> None:
-    """Without pipelining the request lies in a file, which Ansible removes only if its run lives to do so."""
-    for path in Path(folder).glob("AnsiballZ_*") if folder else ():
-        path.unlink()
+def encode_request(call: str, request: object, access: ApiAccess | None) -> str:
+    return base64.b64encode(json.dumps([call, request, access]).encode()).decode()
 
 
-def answer(calls: Calls, request: str) -> str:
-    """Run a request. Nothing escapes as an exception, since Ansible prints those unmasked."""
-    call, arguments = json.loads(base64.b64decode(request))
+def outcome_of(work: Callable[[], object]) -> str:
+    """Nothing escapes as an exception, since Ansible prints those unmasked."""
     try:
-        return json.dumps({"value": calls[call](**arguments)})
-    except JoinError as error:
-        problems = error.problems
-    except OSError as error:
-        problems = (Problem(str(error), "check that the task runs as root and that the disk has room"),)
+        return json.dumps({"value": work()})
     except Exception as error:
-        frame = traceback.extract_tb(error.__traceback__)[-1]
-        problems = (Problem(f"unexpected {type(error).__name__} in {frame.name}: {error}", "report this as a bug"),)
-    return json.dumps({"problems": [{key: scrub(text) for key, text in asdict(p).items()} for p in problems]})
+        return json.dumps({"problems": [problem.data() for problem in problems_of(error)]})
 
 
-def decode_answer(text: str) -> Json:
+def answer(handlers: Mapping[str, Handler], encoded: str) -> str:
+    call, request, access = json.loads(base64.b64decode(encoded))
+    return outcome_of(lambda: handlers[call](request, access))
+
+
+def decode_answer(text: str) -> Any:
     reply = json.loads(text)
     if "problems" in reply:
         raise JoinError(*(Problem(**problem) for problem in reply["problems"]))
-    value: Json = reply["value"]
-    return value
+    return reply["value"]
+
+
+def serve(module: Any, handlers: Mapping[str, Handler]) -> None:
+    # Without pipelining the request lies in a file, which Ansible removes only if its run lives to do so.
+    for path in Path(module._tmpdir).glob("AnsiballZ_*") if module._tmpdir else ():
+        path.unlink()
+    module.exit_json(answer=answer(handlers, module.params["request"]))

@@ -2,30 +2,38 @@
 
 from __future__ import annotations
 
-from .calls import Calls
-from .cluster_changes import approve, finish, write
-from .cluster_reads import certificate_requests, inspect, observe, trusted_ca
-from .eviction import check_leaving, cordon, delete, drain, have_member_removed, remove_member, uncordon
-from .lease import release_lease, take_lease
+from collections.abc import Callable
 
-CLUSTER_CALLS: Calls = {
-    call.__name__: call
-    for call in (
-        observe,
-        trusted_ca,
-        inspect,
-        certificate_requests,
-        write,
-        approve,
-        finish,
-        drain,
-        delete,
-        remove_member,
-        have_member_removed,
-        check_leaving,
-        cordon,
-        uncordon,
-        take_lease,
-        release_lease,
-    )
+from . import cluster_changes, cluster_reads, lease, protocol, removal
+from .api import Api
+from .calls import Handler, serving
+from .cluster_access import reach
+from .protocol import Answer, ApiAccess, ClusterCall, Request
+
+
+def _with_api(call: ClusterCall[Request, Answer], function: Callable[[Api, Request], Answer]) -> dict[str, Handler]:
+    def handle(request: Request, access: ApiAccess) -> Answer:
+        with reach(access) as api:
+            return function(api, request)
+
+    return {call.name: handle}
+
+
+CLUSTER_CALLS = {
+    **serving(protocol.OBSERVE, cluster_reads.observe),
+    **serving(protocol.TRUSTED_CA, cluster_reads.trusted_ca),
+    **_with_api(protocol.INSPECT, cluster_reads.inspect),
+    **_with_api(protocol.CERTIFICATE_REQUESTS, cluster_reads.certificate_requests),
+    **_with_api(protocol.WRITE, cluster_changes.write),
+    **_with_api(protocol.APPROVE, cluster_changes.approve),
+    **_with_api(protocol.DELETE, cluster_changes.delete),
+    **_with_api(protocol.FINISH, cluster_changes.finish),
+    **_with_api(protocol.TAKE_LEASE, lease.take),
+    **_with_api(protocol.RELEASE_LEASE, lease.release),
+    **_with_api(protocol.CHECK_LEAVING, removal.check_leaving),
+    **_with_api(protocol.CORDON, removal.cordon),
+    **_with_api(protocol.UNCORDON, removal.uncordon),
+    **_with_api(protocol.DRAIN, removal.drain),
+    **_with_api(protocol.REMOVE_MEMBER, removal.remove_member),
+    **_with_api(protocol.HAVE_MEMBER_REMOVED, removal.have_member_removed),
 }

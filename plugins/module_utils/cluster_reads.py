@@ -10,11 +10,22 @@ from pathlib import Path
 from urllib.parse import quote
 
 from . import api_servers, drain_costs, etcd, programs
-from .api import Api, connect
+from .api import Api
 from .api_paths import CERTIFICATE_REQUESTS, NODES, SYSTEM_SECRETS
-from .calls import Json
-from .cluster_access import NotAControlPlane, locate, reach
+from .cluster_access import first_present, kubectl_of, reach
 from .nodes import CONTROL_PLANE_LABEL, HOST_LABEL, short_name, summarise
+from .protocol import (
+    CertificateRequests,
+    Inspection,
+    InspectRequest,
+    Json,
+    NodeNames,
+    NodeSummary,
+    Observation,
+    ObserveAnswer,
+    ObserveRequest,
+    TrustedCa,
+)
 
 _NAMES_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 _TABLE = "application/json;as=Table;g=meta.k8s.io;v=v1"
@@ -22,98 +33,92 @@ _MANY = 50
 _CA_OF_CONTEXT = "jsonpath={.clusters[0].cluster.certificate-authority-data}"
 
 
-def observe(ways: list[Json], paths: list[str], traces: list[str], names: list[str], host_ids: list[str]) -> Json:
-    """Everything a plan needs that is no secret. `way` is None on a host that is no control plane."""
-    try:
-        way, kubectl = locate(ways)
-    except NotAControlPlane:
-        return {"way": None, "traces": [path for path in traces if Path(path).exists()]}
-    if way.get("etcd"):
-        etcd.require_quorum(way["etcd"])
-    with connect(kubectl) as api:
+def observe(request: ObserveRequest) -> ObserveAnswer:
+    index = first_present(request["accesses"])
+    if index is None:
+        return {"observation": None, "traces": [path for path in request["traces"] if Path(path).exists()]}
+    access = request["accesses"][index]
+    if access["etcd"]:
+        etcd.require_quorum(access["etcd"])
+    with reach(access) as api:
         version = (api.send("GET", "/version") or {})["gitVersion"]
-        control_planes = [summarise(node) for node in api.items(NODES, labelSelector=CONTROL_PLANE_LABEL)]
-        return {
-            "way": way,
-            "version": version,
-            "objects": {path: api.get(path) for path in paths},
-            "control_planes": control_planes,
-            "etcd_names": way.get("etcd") and etcd.member_names(way["etcd"]),
-            "has_ready_node": any(node["ready"] for node in control_planes) or _has_ready_node(api),
-            "nodes": find_nodes(api, names, host_ids),
-            "tokens": [secret["metadata"] for secret in _our_secrets(api, _NAMES_ONLY)],
-        }
+        control_planes = labelled_nodes(api, CONTROL_PLANE_LABEL)
+        observation = Observation(
+            access=index,
+            version=version,
+            objects={path: api.get(path) for path in request["paths"]},
+            control_planes=control_planes,
+            etcd_names=etcd.member_names(access["etcd"], control_planes) if access["etcd"] else None,
+            has_ready_node=any(node["ready"] for node in control_planes) or _has_ready_node(api),
+            nodes=find_nodes(api, request["names"], request["host_ids"]),
+            tokens=[secret["metadata"] for secret in _our_secrets(api, _NAMES_ONLY)],
+        )
+    return {"observation": observation, "traces": []}
 
 
-def trusted_ca(ways: list[Json]) -> Json:
+def trusted_ca(request: ObserveRequest) -> TrustedCa:
     """The CA in a control plane's own kubeconfig. It needs no working API server."""
-    try:
-        _, kubectl = locate(ways)
-    except NotAControlPlane:
+    index = first_present(request["accesses"])
+    if index is None:
         return {"ca_cert": ""}
+    kubectl = kubectl_of(request["accesses"][index])
     encoded = programs.output([*kubectl, "config", "view", "--raw", "--flatten", "--minify", "-o", _CA_OF_CONTEXT])
     return {"ca_cert": base64.b64decode(encoded or "").decode(errors="replace")}
 
 
-def inspect(
-    way: Json,
-    paths: Sequence[str],
-    names: Sequence[str] = (),
-    files: Sequence[str] = (),
-    tokens: bool = False,
-    etcd_access: Json | None = None,
-    resolve: str = "",
-    leaving: Json | None = None,
-) -> Json:
-    """A closer look, for the hosts that turned out to need joining. The answer holds secrets."""
-    with reach(way) as api:
-        about_leaving = _about_leaving(api, way, **leaving) if leaving else {"nodes": []}
-        return {
-            **about_leaving,
-            "etcd": etcd_access and etcd.members(etcd_access),
-            "resolved": _resolved(resolve),
-            "nodes": [*find_nodes(api, names, []), *about_leaving["nodes"]],
-            "objects": {path: api.get(path) for path in paths},
-            "files": {name: Path(name).read_text() for name in files if Path(name).is_file()},
-            "tokens": {s["metadata"]["name"]: s.get("data", {}) for s in (_our_secrets(api) if tokens else ())},
-        }
+def inspect(api: Api, request: InspectRequest) -> Inspection:
+    etcd_files, leaving = request.get("etcd"), request.get("leaving")
+    secrets = _our_secrets(api) if request.get("tokens") else []
+    found = Inspection(
+        etcd=etcd.members(etcd_files) if etcd_files else None,
+        resolved={name: _resolved(name) for name in request.get("resolve", ())},
+        nodes=find_nodes(api, request.get("names", ()), []),
+        objects={path: api.get(path) for path in request.get("paths", ())},
+        files={name: Path(name).read_text() for name in request.get("files", ()) if Path(name).is_file()},
+        tokens={secret["metadata"]["name"]: secret.get("data", {}) for secret in secrets},
+        drain_costs={},
+        local_volumes=[],
+        api_servers={},
+    )
+    if leaving:
+        clues = {*leaving["clues"], *(address for addresses in found["resolved"].values() for address in addresses)}
+        nodes = find_nodes(api, [*leaving["known"], *_nodes_like(api, clues)], [])
+        found["nodes"] += nodes
+        found["drain_costs"] = {node["name"]: drain_costs.of_node(api, node["name"]) for node in nodes}
+        found["local_volumes"] = drain_costs.local_volumes(api)
+        if leaving["has_control_plane"] or any(CONTROL_PLANE_LABEL in node["labels"] for node in nodes):
+            control_planes = labelled_nodes(api, CONTROL_PLANE_LABEL)
+            found["api_servers"] = api_servers.working(api.kubectl, control_planes, leaving["api_port"])
+    return found
 
 
-def _about_leaving(
-    api: Api, way: Json, clues: list[str], known: list[str], dialled: list[str], api_port: int, has_control_plane: bool
-) -> Json:
-    """Every Node whose name or address is like one of the `clues`, and what each one's drain would cost."""
-    resolved = {name: _resolved(name) for name in dialled}
-    wanted = {*clues, *(address for addresses in resolved.values() for address in addresses)}
-    short_names, names = set(map(short_name, wanted)), list(known)
+def _nodes_like(api: Api, clues: set[str]) -> list[str]:
+    """Those with one of these addresses, or one of these names but for its domain. A table spares the whole objects."""
+    short_names, names = set(map(short_name, clues)), []
     for page in api.pages(NODES, _TABLE, includeObject="None"):
         columns = [column["name"] for column in page["columnDefinitions"]]
         for row in (dict(zip(columns, each["cells"])) for each in page["rows"] or ()):
-            if short_name(row["Name"]) in short_names or {row["Internal-IP"], row["External-IP"]} & wanted:
+            if short_name(row["Name"]) in short_names or {row["Internal-IP"], row["External-IP"]} & clues:
                 names.append(row["Name"])
-    nodes = find_nodes(api, names, [])
-    is_needed = has_control_plane or any(CONTROL_PLANE_LABEL in node["labels"] for node in nodes)
-    asked = list(map(summarise, api.items(NODES, labelSelector=CONTROL_PLANE_LABEL))) if is_needed else []
-    return {
-        "nodes": nodes,
-        "dialled": resolved,
-        "drain_costs": {name: drain_costs.of_node(api, name) for name in set(names)},
-        "api_servers": api_servers.working(locate([way])[1], asked, api_port),
-    }
+    return names
 
 
 def _resolved(host: str) -> list[str]:
-    with suppress(OSError):
-        return sorted({str(each[4][0]) for each in socket.getaddrinfo(host, None)}) if host else []
+    with suppress(OSError, UnicodeError):
+        return sorted({str(each[4][0]) for each in socket.getaddrinfo(host, None)})
     return []
 
 
-def certificate_requests(way: Json, names: list[str]) -> Json:
-    with reach(way) as api:
-        return {"requests": api.items(CERTIFICATE_REQUESTS), "nodes": find_nodes(api, names, [])}
+def certificate_requests(api: Api, request: NodeNames) -> CertificateRequests:
+    registered = [node["name"] for node in find_nodes(api, request["names"], [])]
+    return {"requests": api.items(CERTIFICATE_REQUESTS), "registered": registered}
 
 
-def find_nodes(api: Api, names: Sequence[str], host_ids: list[str]) -> list[Json]:
+def labelled_nodes(api: Api, label: str) -> list[NodeSummary]:
+    return [summarise(node) for node in api.items(NODES, labelSelector=label)]
+
+
+def find_nodes(api: Api, names: Sequence[str], host_ids: list[str]) -> list[NodeSummary]:
     """The Nodes with these names or host labels, at a cost that follows their number and not the cluster's."""
     wanted, wanted_ids = set(names), set(host_ids)
     if len(wanted) > _MANY or len(wanted_ids) > _MANY:

@@ -9,13 +9,11 @@ import ssl
 import time
 from contextlib import closing, suppress
 from email.utils import parsedate_to_datetime
-from typing import Union
 from urllib.parse import quote
 
-from .calls import Json
 from .nodes import summarise
+from .protocol import Handshake, NodeAnswer, Server
 
-Servers = list[list[Union[str, int]]]  # each a host and a port
 TIMEOUT = 4
 _PARTIAL_CHAIN = 0x80000  # ssl.VERIFY_X509_PARTIAL_CHAIN, from Python 3.10: a cluster's CA may be an intermediate
 _NAME_MISMATCHES = (62, 64)  # OpenSSL's codes for a wrong host name and a wrong IP address
@@ -31,23 +29,24 @@ def trusting(ca_cert: str, client_pair: list[str] | None = None) -> ssl.SSLConte
     return context
 
 
-def _is_own(address: str) -> bool:
-    """Whether traffic to this address stays on the host."""
-    with (
-        suppress(OSError),
-        socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET, socket.SOCK_DGRAM) as route,
-    ):
-        route.connect((address, 9))
-        return bool(route.getsockname()[0] == address)
-    return False
+def host_and_port(address: str, port: int) -> str:
+    return f"[{address}]:{port}" if ":" in address else f"{address}:{port}"
 
 
-def handshake(context: ssl.SSLContext, host: str, port: int) -> Json:
-    """`fault` is empty where the server answers and proves that name. `source` is our address on the way there."""
-    found: Json = {"source": "", "targets": [], "is_own": False, "clock_ahead": 0}
+def route_source(target: str) -> str:
+    """This host's address on the way there. Connecting a datagram socket picks the route and sends nothing."""
+    family = socket.AF_INET6 if ":" in target else socket.AF_INET
+    with suppress(OSError), socket.socket(family, socket.SOCK_DGRAM) as route:
+        route.connect((target, 9))
+        return str(route.getsockname()[0])
+    return ""
+
+
+def handshake(context: ssl.SSLContext, host: str, port: int) -> Handshake:
+    found = Handshake(fault="", source="", targets=[], is_own=False, clock_ahead=0)
     try:
         found["targets"] = sorted({str(each[4][0]) for each in socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)})
-        found["is_own"] = all(map(_is_own, found["targets"]))
+        found["is_own"] = all(route_source(target) == target for target in found["targets"])
         with closing(http.client.HTTPSConnection(host, port, timeout=TIMEOUT, context=context)) as connection:
             connection.connect()
             found["source"] = connection.sock.getsockname()[0]
@@ -55,7 +54,7 @@ def handshake(context: ssl.SSLContext, host: str, port: int) -> Json:
                 connection.request("GET", "/livez/ping")
                 their_time = parsedate_to_datetime(connection.getresponse().getheader("Date", ""))
                 found["clock_ahead"] = round(time.time() - their_time.timestamp())
-        return {**found, "fault": ""}
+        return found
     except ssl.SSLCertVerificationError as error:
         code = error.verify_code
         fault = "name" if code in _NAME_MISMATCHES else "time" if code in _NOT_VALID_NOW else "ca"
@@ -72,11 +71,11 @@ def handshake(context: ssl.SSLContext, host: str, port: int) -> Json:
     return {**found, "fault": fault}
 
 
-def get_node(context: ssl.SSLContext, servers: Servers, name: str, token: str = "") -> Json:
-    """Ask each server in turn for one Node. `status` is 0 where none answered."""
+def get_node(context: ssl.SSLContext, servers: list[Server], name: str, token: str = "") -> NodeAnswer:
+    """Ask each server in turn for one Node."""
     headers = {"Authorization": f"Bearer {token}"} if token else {}
     for host, port in servers:
-        connection = http.client.HTTPSConnection(str(host), int(port), timeout=TIMEOUT, context=context)
+        connection = http.client.HTTPSConnection(host, port, timeout=TIMEOUT, context=context)
         try:
             connection.request("GET", f"/api/v1/nodes/{quote(name, safe='')}", headers=headers)
             response = connection.getresponse()

@@ -2,25 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
-
 from .api import Api
-from .calls import Json
-from .errors import Problem
-
-EMPTY_DIR, UNMANAGED_PODS, LOCAL_VOLUMES = "emptydir", "unmanaged-pods", "local-volumes"
-_CONSEQUENCES = {
-    EMPTY_DIR: "delete the emptyDir data of",
-    UNMANAGED_PODS: "delete for good, since no controller would make them again,",
-    LOCAL_VOLUMES: "leave without their local volumes",
-}
-KINDS = tuple(_CONSEQUENCES)
-_PODS_NAMED = 20
+from .leaving_rules import EMPTY_DIR, LOCAL_VOLUMES, UNMANAGED_PODS
+from .protocol import DrainCosts, Json, LocalVolume
 
 
-def of_node(api: Api, name: str) -> Json:
-    """`pods` has the pods that bear each kind of cost. `budgets` are those over them that allow no eviction now."""
-    pods = list(filter(_is_evicted, api.items("/api/v1/pods", fieldSelector=f"spec.nodeName={name}")))
+def pods_to_evict(api: Api, name: str) -> list[Json]:
+    return list(filter(_is_evicted, api.items("/api/v1/pods", fieldSelector=f"spec.nodeName={name}")))
+
+
+def of_node(api: Api, name: str) -> DrainCosts:
+    # One that is being deleted has nothing more to lose.
+    pods = [pod for pod in pods_to_evict(api, name) if "deletionTimestamp" not in pod["metadata"]]
     bearers = {
         EMPTY_DIR: [pod for pod in pods if any("emptyDir" in volume for volume in _volumes(pod))],
         UNMANAGED_PODS: [pod for pod in pods if not _controller(pod)],
@@ -38,17 +31,22 @@ def of_node(api: Api, name: str) -> Json:
     }
 
 
-def sentence(kind: str, pods: list[str]) -> str:
-    more = f" and {len(pods) - _PODS_NAMED} more" if len(pods) > _PODS_NAMED else ""
-    return f"the drain would {_CONSEQUENCES[kind]} {', '.join(pods[:_PODS_NAMED])}{more}"
-
-
-def problems(costs: Json, allowed: Collection[str]) -> list[Problem]:
+def local_volumes(api: Api) -> list[LocalVolume]:
+    """All that are a folder on some host, in use or not."""
     return [
-        Problem(sentence(kind, pods), f"move those pods first, or add {kind} to accept that", "kubejoin_drain_allow")
-        for kind, pods in costs["pods"].items()
-        if kind not in allowed
+        LocalVolume(
+            name=volume["metadata"]["name"],
+            path=source["path"],
+            nodes=[value for rule in _affinity(volume["spec"]) for value in rule["values"]],
+        )
+        for volume in api.items("/api/v1/persistentvolumes")
+        if (source := volume["spec"].get("local") or volume["spec"].get("hostPath"))
     ]
+
+
+def _affinity(volume_spec: Json) -> list[Json]:
+    terms = volume_spec.get("nodeAffinity", {}).get("required", {}).get("nodeSelectorTerms", ())
+    return [rule for term in terms for rules in term.values() for rule in rules if rule["operator"] == "In"]
 
 
 def _title(resource: Json) -> str:
@@ -64,10 +62,10 @@ def _controller(pod: Json) -> str:
 
 
 def _is_evicted(pod: Json) -> bool:
-    """Static pods and those of DaemonSets stay. One that has ended, or is being deleted, has nothing to lose."""
+    """Static pods and those of DaemonSets stay. One that has ended has nothing to lose."""
     metadata = pod["metadata"]
     stays = "kubernetes.io/config.mirror" in metadata.get("annotations", {}) or _controller(pod) == "DaemonSet"
-    return not (stays or "deletionTimestamp" in metadata or pod["status"].get("phase") in ("Succeeded", "Failed"))
+    return not (stays or pod["status"].get("phase") in ("Succeeded", "Failed"))
 
 
 def _is_local(api: Api, pod: Json, volume: Json) -> bool:
@@ -77,9 +75,8 @@ def _is_local(api: Api, pod: Json, volume: Json) -> bool:
     claim = api.get(f"{claims}/{volume['persistentVolumeClaim']['claimName']}")
     bound = claim and claim["spec"].get("volumeName")
     spec = (api.get(f"/api/v1/persistentvolumes/{bound}") or {}).get("spec", {}) if bound else {}
-    terms = spec.get("nodeAffinity", {}).get("required", {}).get("nodeSelectorTerms", ())
     # A CSI driver for local disks pins its volumes to the node, under a key of its own.
-    rules = [rule for term in terms for rules in term.values() for rule in rules if rule["operator"] == "In"]
+    rules = _affinity(spec)
     is_pinned = any(rule["values"] == [pod["spec"]["nodeName"]] or rule["key"].endswith("/hostname") for rule in rules)
     return "local" in spec or "hostPath" in spec or is_pinned
 

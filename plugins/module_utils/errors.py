@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import re
+import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+
+from .protocol import ProblemData
 
 HIDDEN = "<hidden>"
 _SECRET_SHAPES = re.compile(
@@ -39,6 +42,9 @@ class Problem:
         separator = "\n" if "\n" in text else ". "
         return scrub(f"{text.rstrip('.')}{separator}Fix: {self.fix}.")
 
+    def data(self) -> ProblemData:
+        return ProblemData(cause=scrub(self.cause), fix=scrub(self.fix), setting=self.setting, host=self.host)
+
 
 class JoinError(Exception):
     """One or more problems that the user can act on."""
@@ -56,6 +62,19 @@ class JoinError(Exception):
 
 class Unreachable(JoinError):
     """Nothing answers at a host's address. Where something does, and the login fails, the machine is not dead."""
+
+
+class ConnectionLost(JoinError):
+    """A call was cut off or has passed its deadline. What it asked for may still have happened."""
+
+
+def problems_of(error: Exception) -> tuple[Problem, ...]:
+    if isinstance(error, JoinError):
+        return error.problems
+    if isinstance(error, OSError):
+        return (Problem(str(error), "check that the task runs as root and that the disk has room"),)
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    return (Problem(f"unexpected {type(error).__name__} in {frame.name}: {error}", "report this as a bug"),)
 
 
 def refuse(cause: str, fix: str = "", setting: str = "") -> JoinError:

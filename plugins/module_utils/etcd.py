@@ -1,4 +1,4 @@
-"""etcd, through the JSON gateway of a control plane's own member. Member ids stay text: they do not fit a float."""
+"""etcd, through the JSON gateway of a control plane's own member."""
 
 from __future__ import annotations
 
@@ -10,10 +10,10 @@ from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
 
 from . import direct
-from .calls import Json
 from .errors import refuse
 from .files import read_text
-from .quorum import survives
+from .protocol import EtcdFiles, EtcdMember, Json, NodeSummary
+from .quorum import survives, voters
 
 # A member listens on the loopback address of its own family alone, which `localhost` need not name.
 _LOOPBACKS = ("https://127.0.0.1:2379", "https://[::1]:2379")
@@ -21,11 +21,11 @@ _ELECTION_SECONDS = 6
 _REMOVAL_SECONDS = 40
 
 
-def _post(access: Json, url: str, path: str, body: Json | None = None) -> Json | None:
+def _post(files: EtcdFiles, url: str, path: str, body: Json | None = None) -> Json | None:
     """None where the member does not answer, or refuses."""
     server = urlsplit(url)
     try:
-        context = direct.trusting(read_text(access["ca"]), access["pair"])
+        context = direct.trusting(read_text(files["ca"]), files["pair"])
         connection = http.client.HTTPSConnection(
             server.hostname or "", server.port, timeout=direct.TIMEOUT, context=context
         )
@@ -38,29 +38,31 @@ def _post(access: Json, url: str, path: str, body: Json | None = None) -> Json |
     return reply if response.status == 200 else None
 
 
-def _post_locally(access: Json, path: str, body: Json | None = None) -> Json | None:
-    return next(filter(None, (_post(access, url, path, body) for url in _LOOPBACKS)), None)
+def _post_locally(files: EtcdFiles, path: str, body: Json | None = None) -> Json | None:
+    return next(filter(None, (_post(files, url, path, body) for url in _LOOPBACKS)), None)
 
 
-def require_quorum(access: Json) -> None:
+def require_quorum(files: EtcdFiles) -> None:
     """Without a leader the API server only hangs, so say it at once."""
     deadline = time.monotonic() + _ELECTION_SECONDS
-    while os.path.exists(access["ca"]) and (status := _post_locally(access, "maintenance/status")):
+    while os.path.exists(files["ca"]) and (status := _post_locally(files, "maintenance/status")):
         if status.get("isLearner"):
             raise refuse("its etcd member does not vote yet", "finish its join from another control plane")
         if status.get("leader"):
             return
         if time.monotonic() > deadline:
             raise refuse(
-                "etcd has no quorum, and no join or removal can mend that",
+                "etcd has no quorum, and no join or removal can fix that",
                 "bring a dead control plane back, or restore etcd from its survivor or a snapshot",
             )
         time.sleep(0.5)
 
 
-def member_names(access: Json) -> list[str] | None:
-    """The names and peer addresses of all members, at the cost of one local request. None where there is no answer."""
-    listed = _post_locally(access, "cluster/member/list")
+def member_names(files: EtcdFiles, control_planes: list[NodeSummary]) -> list[str] | None:
+    """The names and peer addresses of all members. The others are asked only if this host's own member is gone."""
+    ips = [each["address"] for node in control_planes for each in node["addresses"] if each["type"] == "InternalIP"]
+    urls = [*_LOOPBACKS, *(f"https://{direct.host_and_port(ip, 2379)}" for ip in ips)]
+    listed = next(filter(None, (_post(files, url, "cluster/member/list") for url in urls)), None)
     if listed is None:
         return None
     return [name for member in listed["members"] for name in (member.get("name", ""), *_peers(member))]
@@ -70,16 +72,16 @@ def _peers(member: Json) -> list[str]:
     return [urlsplit(peer).hostname or "" for peer in member.get("peerURLs", ())]
 
 
-def members(access: Json) -> list[Json]:
-    listed = _post_locally(access, "cluster/member/list")
+def members(files: EtcdFiles) -> list[EtcdMember]:
+    listed = _post_locally(files, "cluster/member/list")
     if listed is None:
         raise refuse(
-            "this control plane's etcd member does not answer", "mend it, or list a healthy control plane first"
+            "this control plane's etcd member does not answer", "fix it, or list a healthy control plane first"
         )
 
-    def described(member: Json) -> Json:
+    def described(member: Json) -> EtcdMember:
         url = next(iter(member.get("clientURLs") or ()), "")
-        status = (url and _post(access, url, "maintenance/status")) or {}
+        status = (url and _post(files, url, "maintenance/status")) or {}
         is_itself = status.get("header", {}).get("member_id") == member["ID"]
         return {
             "id": member["ID"],
@@ -95,23 +97,23 @@ def members(access: Json) -> list[Json]:
         return list(pool.map(described, listed["members"]))
 
 
-def remove(access: Json, member_id: str) -> None:
+def remove(files: EtcdFiles, member_id: str) -> None:
     """Judged afresh before each try, since another run may be at work. Only the member list confirms it."""
     deadline = time.monotonic() + _REMOVAL_SECONDS
     while True:
-        current = members(access)
+        current = members(files)
         leaving = next((member for member in current if member["id"] == member_id), None)
         if leaving is None:
             return
         if time.monotonic() > deadline:
             cause = "refuses" if survives(current, member_id) else "would lose its quorum"
             raise refuse(
-                f"etcd {cause} if the member {leaving['name'] or member_id} goes", "mend the other members first"
+                f"etcd {cause} if the member {leaving['name'] or member_id} goes", "fix the other members first"
             )
-        heirs = [m["id"] for m in current if m["healthy"] and not m["learner"] and m is not leaving]
+        heirs = [member["id"] for member in voters(current) if member["healthy"] and member is not leaving]
         if not survives(current, member_id):
             time.sleep(1)
         elif leaving["leads"]:
-            _post(access, leaving["url"], "maintenance/transfer-leadership", {"targetID": heirs[0]})
-        elif _post_locally(access, "cluster/member/remove", {"ID": member_id}) is None:
+            _post(files, leaving["url"], "maintenance/transfer-leadership", {"targetID": heirs[0]})
+        elif _post_locally(files, "cluster/member/remove", {"ID": member_id}) is None:
             time.sleep(1)  # for a few seconds after any change, etcd calls itself unhealthy

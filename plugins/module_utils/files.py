@@ -1,21 +1,20 @@
-"""Reading and writing a host's files."""
+"""Reading, writing and locking files."""
 
 from __future__ import annotations
 
-import base64
-import grp
+import fcntl
 import json
 import os
-import pwd
-import stat
-import tempfile
+import time
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import IO
 
-from .calls import Json
 from .errors import refuse
+from .protocol import Json
 
-DEFAULT_MODE = 0o644
+DRAFT_PREFIX = ".kubejoin-new-"
 
 
 def read_text(path: str) -> str:
@@ -32,48 +31,43 @@ def read_record(path: str) -> Json:
     return {}
 
 
-def write_all(files: list[Json]) -> None:
-    """A file that is appended to keeps its mode and its owner, unless they are given."""
-    # Owners first, so that a wrong one changes nothing.
-    owners = [_owner_ids(file["path"], file["owner"]) if file["owner"] else None for file in files]
-    for file, owner in zip(files, owners):
-        path, content, mode = Path(os.path.realpath(file["path"])), base64.b64decode(file["content"]), file["mode"]
-        if file["append"] and path.exists():
-            content, present = with_lines(path.read_bytes(), content), path.stat()
-            mode = stat.S_IMODE(present.st_mode) if mode is None else mode
-            owner = owner or (present.st_uid, present.st_gid)
-        _replace(path, content, DEFAULT_MODE if mode is None else mode, owner or (0, 0))
-
-
-def with_lines(present: bytes, lines: bytes) -> bytes:
-    """Add them on a line of their own, unless they are there already as whole lines."""
-    if not lines or b"\n%s\n" % lines.removesuffix(b"\n") in b"\n%s\n" % present:
-        return present
-    return present + (b"\n" if present and not present.endswith(b"\n") else b"") + lines
-
-
-def _owner_ids(path: str, owner: str) -> tuple[int, int]:
-    user, _, group = owner.partition(":")
+def differs(path: Path, content: bytes, mode: int = 0o600) -> bool:
     try:
-        return pwd.getpwnam(user).pw_uid, grp.getgrnam(group or "root").gr_gid
-    except KeyError:
-        raise refuse(f"the owner {owner} of {path} does not exist", "create it first", "kubejoin_files") from None
+        return path.read_bytes() != content or bool(path.stat().st_mode & 0o077 & ~mode)
+    except FileNotFoundError:
+        return True
+    except OSError as error:
+        raise refuse(f"cannot read {path}: {error.strerror}", "fix its permissions, or remove it") from None
 
 
-def _replace(path: Path, content: bytes, mode: int, owner: tuple[int, int]) -> None:
-    os.umask(0o022)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    if path.exists():
-        # In place: that keeps its SELinux label, and works where the file is a mount point, as /etc/hosts can be.
-        with path.open("r+b") as existing:
-            os.fchown(existing.fileno(), *owner)
-            os.fchmod(existing.fileno(), mode)
-            existing.write(content)
-            existing.truncate()
-        return
-    with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".kubejoin-") as new:
-        new.write(content)
-        new.flush()
-        os.fchown(new.fileno(), *owner)
-        os.fchmod(new.fileno(), mode)
-        os.link(new.name, path)
+def write_all(files: Mapping[Path, bytes], mode: int = 0o600) -> list[Path]:
+    """Write those that differ. All are drafted before any is replaced, so a full disk spoils none."""
+    changed = [path for path, content in files.items() if differs(path, content, mode)]
+    drafts = {path: path.with_name(DRAFT_PREFIX + path.name) for path in changed}
+    try:
+        for path, draft in drafts.items():
+            path.parent.mkdir(0o700, parents=True, exist_ok=True)
+            draft.unlink(missing_ok=True)
+            with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as stream:
+                stream.write(files[path])
+        for path, draft in drafts.items():
+            draft.replace(path)
+    except OSError as error:
+        for draft in filter(os.path.lexists, drafts.values()):
+            draft.unlink()
+        fix = "make room, or choose a folder that you may write"
+        raise refuse(f"cannot write {path}: {error.strerror}", fix) from None
+    return changed
+
+
+def wait_for_lock(file: IO[str], seconds: float) -> bool:
+    deadline = time.monotonic() + seconds
+    while True:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            if time.monotonic() >= deadline:
+                return False
+            time.sleep(0.05)
+        else:
+            return True

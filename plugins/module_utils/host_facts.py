@@ -10,14 +10,14 @@ import socket
 from contextlib import suppress
 
 from . import direct, programs
-from .calls import Json
 from .files import read_text
+from .protocol import HostAddress, Runtime, SystemFacts
 
 _LISTENING = "0A"
 _CONTAINERD_CONFIG = "/etc/containerd/config.toml"
 
 
-def addresses() -> list[Json]:
+def addresses() -> list[HostAddress]:
     links = json.loads(programs.output(["ip", "-json", "address", "show"]) or "[]")
     entries = [(link["ifname"], entry) for link in links for entry in link.get("addr_info", ())]
     # What keepalived and kube-vip add comes last, and so do IPv6's passing addresses.
@@ -32,15 +32,8 @@ def product_uuid() -> str:
 
 
 def route_source(peer: str) -> str:
-    # Connecting a datagram socket picks the route and sends nothing.
-    with (
-        suppress(OSError),
-        socket.socket(socket.AF_INET6 if ":" in peer else socket.AF_INET, socket.SOCK_DGRAM) as route,
-    ):
-        route.connect((peer, 9))
-        source: str = route.getsockname()[0]
-        return "" if source.startswith(("127.", "::1")) else source
-    return ""
+    source = direct.route_source(peer)
+    return "" if source.startswith(("127.", "::1")) else source
 
 
 def listens(path: str) -> bool:
@@ -55,16 +48,18 @@ def _assignments(text: str) -> dict[str, str]:
     return {}
 
 
-def system() -> Json:
+def system() -> SystemFacts:
     release = _assignments(read_text("/etc/os-release"))
     variant = f"-{release['VARIANT_ID']}" if release.get("VARIANT_ID") == "coreos" else ""
     return {
         "system": f"{release.get('ID', 'linux')}{variant} {release.get('VERSION_ID', '')}",
         "machine": os.uname().machine,
+        **_kernel(),
+        **_services(),
     }
 
 
-def kernel() -> Json:
+def _kernel() -> SystemFacts:
     sockets = [line.split() for name in ("tcp", "tcp6") for line in read_text(f"/proc/net/{name}").splitlines()[1:]]
     fstab = [line.partition("#")[0].split() for line in read_text("/etc/fstab").splitlines()]
     forwarding = {"4": "ipv4/ip_forward", "6": "ipv6/conf/default/forwarding"}
@@ -81,7 +76,7 @@ def kernel() -> Json:
     }
 
 
-def services() -> Json:
+def _services() -> SystemFacts:
     shown = programs.output(["systemctl", "show", "-p", "Id,ActiveState,Environment", "kubelet", "firewalld"]) or ""
     kubelet = _assignments("".join(re.findall(r"^Environment=(.*)", shown, re.MULTILINE)[:1]))
     firewalld = any("Id=firewalld" in unit and "ActiveState=active" in unit for unit in shown.split("\n\n"))
@@ -89,23 +84,24 @@ def services() -> Json:
     lowered = [{name.lower(): value for name, value in each.items()} for each in (os.environ, kubelet)]
     return {
         "firewall": "firewalld" if firewalld else "ufw" if ufw else "",
-        # For each environment that has a proxy, its exceptions. The proxy's own URL may hold a password.
+        # The proxy's own URL may hold a password.
         "no_proxy": [each.get("no_proxy", "") for each in lowered if each.get("https_proxy")],
     }
 
 
-def runtime(sockets: list[str]) -> Json:
+def runtime(sockets: list[str]) -> Runtime | None:
     """The settings of the one runtime that answers. The whole of its configuration may hold registry passwords."""
     if len(sockets) == 1 and "crio" in sockets[0]:
         driver = re.search(r'^\s*cgroup_manager = "(\w+)"', programs.output(["crio", "config"]) or "", re.MULTILINE)
-        return {"name": "CRI-O", "cgroup_driver": driver[1] if driver else "systemd", "tells_driver": True}
+        manager = driver[1] if driver else "systemd"
+        return Runtime(name="CRI-O", cgroup_driver=manager, tells_driver=True, cri_disabled=False, sandbox="")
     if len(sockets) != 1 or not sockets[0].endswith("/run/containerd/containerd.sock"):
-        return {}
+        return None
     stock = "/usr/share/containerd/config.toml"  # Flatcar's
     path = stock if os.path.exists(stock) and not os.path.exists(_CONTAINERD_CONFIG) else _CONTAINERD_CONFIG
     dump = programs.output(["containerd", "--config", path, "config", "dump"])
     if not dump:
-        return {}
+        return None
     sandbox = re.search(r"""^\s*sandbox(?:_image)? = ['"](.+)['"]""", dump, re.MULTILINE)
     return {
         "name": "containerd",

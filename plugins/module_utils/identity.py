@@ -11,9 +11,9 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from . import direct, kubelet_settings
-from .calls import Json
 from .files import read_text
 from .layout import RECORD
+from .protocol import Fingerprint, KubeletIdentity, Layout, Server
 
 _NODE_PREFIX = b"system:node:"
 _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----(.+?)-----END CERTIFICATE-----", re.DOTALL)
@@ -36,34 +36,34 @@ def _node_name(pair: str) -> str:
     return der[start + len(_NODE_PREFIX) : start + length].decode(errors="replace")
 
 
-def kubelet_pair(layout: Json) -> list[str]:
+def kubelet_pair(layout: Layout) -> list[str]:
     kubeconfig = read_text(layout["kubelet_kubeconfig"])
     pair = [_kubeconfig_value(kubeconfig, key) for key in ("client-certificate", "client-key")]
     return pair if all(pair) else list(layout["kubelet_pair"])
 
 
-def prove(layout: Json, ca_cert: str, servers: direct.Servers) -> Json:
-    """Fetch the host's own Node with the kubelet's certificate. `name` is empty where there is no certificate."""
+def prove(layout: Layout, ca_cert: str, servers: list[Server]) -> KubeletIdentity:
+    """Fetch the host's own Node with the kubelet's certificate."""
     kubeconfig, pair = read_text(layout["kubelet_kubeconfig"]), kubelet_pair(layout)
     embedded_ca = base64.b64decode(_kubeconfig_value(kubeconfig, "certificate-authority-data"))
-    identity = {
-        "name": _node_name(read_text(pair[0])),
-        "ca_cert": embedded_ca.decode(errors="replace") or read_text(layout["ca_cert"]),
-        "status": 0,
-        "node": None,
-    }
-    if identity["name"]:
-        own = urlsplit(_kubeconfig_value(kubeconfig, "server"))
-        own_server: direct.Servers = [[own.hostname, own.port or 443]] if own.hostname else []
-        try:
-            context = direct.trusting(ca_cert, pair)
-        except (ssl.SSLError, FileNotFoundError):
-            return {**identity, "status": 401}
-        identity.update(direct.get_node(context, own_server + servers, str(identity["name"])))
-    return identity
+    identity = KubeletIdentity(
+        name=_node_name(read_text(pair[0])),
+        ca_cert=embedded_ca.decode(errors="replace") or read_text(layout["ca_cert"]),
+        status=0,
+        node=None,
+    )
+    if not identity["name"]:
+        return identity
+    own = urlsplit(_kubeconfig_value(kubeconfig, "server"))
+    own_server = [(own.hostname, own.port or 443)] if own.hostname else []
+    try:
+        context = direct.trusting(ca_cert, pair)
+    except (ssl.SSLError, FileNotFoundError):
+        return {**identity, "status": 401}
+    return {**identity, **direct.get_node(context, own_server + servers, identity["name"])}
 
 
-def other_names(layout: Json) -> list[str]:
+def other_names(layout: Layout) -> list[str]:
     """What else says which Node this host has been: an embedded or earlier certificate, and the kubelet's flags."""
     embedded = base64.b64decode(_kubeconfig_value(read_text(layout["kubelet_kubeconfig"]), "client-certificate-data"))
     earlier = sorted(Path(kubelet_pair(layout)[0]).parent.glob("kubelet-client-2*.pem"))[-1:]
@@ -71,12 +71,10 @@ def other_names(layout: Json) -> list[str]:
     return [*filter(None, subjects), *kubelet_settings.node_names(layout)]
 
 
-def fingerprint(layout: Json) -> Json:
-    """What must be the same at a wipe as it was for the plan."""
+def fingerprint(layout: Layout) -> Fingerprint:
     return {
         "hostname": socket.gethostname(),
         "machine_id": read_text("/etc/machine-id").strip(),
         "node_name": _node_name(read_text(kubelet_pair(layout)[0])),
-        # When a join of ours last took a step here.
         "last_step": os.stat(RECORD).st_mtime_ns if os.path.exists(RECORD) else 0,
     }

@@ -5,25 +5,25 @@ from __future__ import annotations
 import glob
 import re
 
-from .calls import Json
 from .files import read_text
 from .nodes import HOST_LABEL
+from .protocol import Layout
 
 
-def _values(layout: Json, name: str) -> list[str]:
+def _values(layout: Layout, name: str) -> list[str]:
     paths = (path for pattern in layout["kubelet_settings"] for path in sorted(glob.glob(pattern)))
     lines = (line for path in paths for line in read_text(path).splitlines() if not line.lstrip().startswith("#"))
     flag = re.compile(rf"""(?:--|(?<![-\w./])){re.escape(name)}[= ]["']?([^\s"',\]]+)""")
     return list(dict.fromkeys(value for line in lines for value in flag.findall(line)))
 
 
-def folders(layout: Json, flag: str) -> list[str]:
+def folders(layout: Layout, flag: str) -> list[str]:
     return [value.rstrip("/") for value in _values(layout, flag) if value.startswith("/")]
 
 
-def node_names(layout: Json) -> list[str]:
+def node_names(layout: Layout) -> list[str]:
     return [value.lower() for value in _values(layout, "hostname-override") if re.fullmatch(r"[-.\w]+", value)]
 
 
-def joined_as(layout: Json) -> str:
+def joined_as(layout: Layout) -> str:
     return "".join(_values(layout, HOST_LABEL)[:1])

@@ -1,5 +1,6 @@
 """Where a join keeps its own files on a node."""
 
+KUBELET_ROOT = "/var/lib/kubelet"
 HOME = "/var/lib/kubejoin"
 # What one join needs, secrets included. Removed when the join succeeds.
 STAGE = f"{HOME}/stage"
@@ -10,10 +11,12 @@ BOOT_UNIT = "kubejoin-boot.service"
 RECORD = f"{HOME}/record.json"
 # There from just before the distribution first changes the host until the join succeeds: the proof that
 # what lies half done here is ours. It is in the kubelet's folder so that any reset of the host voids it.
-CLAIM = "/var/lib/kubelet/kubejoin-claim"
+CLAIM = f"{KUBELET_ROOT}/kubejoin-claim"
 # Written as a wipe begins, so that one which is cut short can be finished. The next join removes it.
 WIPE_RECORD = f"{HOME}/wipe.json"
 LOCK = f"{HOME}/lock"
+# The outcome of each join or wipe, for the run that started it to collect.
+JOBS = "/run/kubejoin-jobs"
 LOG = f"{HOME}/join.log"
 # Where Cluster API's tooling looks.
 SENTINEL = "/run/cluster-api/bootstrap-success.complete"

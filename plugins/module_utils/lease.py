@@ -5,8 +5,7 @@ from __future__ import annotations
 from datetime import datetime, timedelta, timezone
 
 from .api import Api
-from .calls import Json
-from .cluster_access import reach
+from .protocol import Json, LeaseHolder, Nothing
 
 SECONDS = 30
 _LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases"
@@ -25,28 +24,23 @@ def _holder(api: Api, lease: Json | None) -> str:
     return str(spec.get("holderIdentity", "")) if api.time <= expires else ""
 
 
-def take(api: Api, holder: str) -> str:
+def take(api: Api, request: LeaseHolder) -> LeaseHolder:
     """Take or renew the Lease if that can be done. Gives whoever holds it afterwards."""
+    holder = request["holder"]
     while True:
         lease = api.get(_PATH)
         current = _holder(api, lease)
         if current not in ("", holder):
-            return current
+            return {"holder": current}
         spec = {"holderIdentity": holder, "leaseDurationSeconds": SECONDS, "renewTime": api.time.strftime(_TIME_FORMAT)}
         method, path = ("PUT", _PATH) if lease else ("POST", _LEASES)
         if api.send(method, path, {**(lease or {"metadata": {"name": _NAME}}), "spec": spec}, tolerate=(409,)):
-            return holder
+            return {"holder": holder}
 
 
-def take_lease(way: Json, holder: str) -> Json:
-    with reach(way) as api:
-        return {"holder": take(api, holder)}
-
-
-def release_lease(way: Json, holder: str) -> Json:
-    with reach(way) as api:
-        lease = api.get(_PATH)
-        if lease and lease["spec"].get("holderIdentity") == holder:
-            unchanged = {"preconditions": {"resourceVersion": lease["metadata"]["resourceVersion"]}}
-            api.send("DELETE", _PATH, unchanged, tolerate=(404, 409))
+def release(api: Api, request: LeaseHolder) -> Nothing:
+    lease = api.get(_PATH)
+    if lease and lease["spec"].get("holderIdentity") == request["holder"]:
+        unchanged = {"preconditions": {"resourceVersion": lease["metadata"]["resourceVersion"]}}
+        api.send("DELETE", _PATH, unchanged, tolerate=(404, 409))
     return {}

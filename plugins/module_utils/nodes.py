@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from . import rancher
-from .calls import Json
+from .protocol import Json, NodeSummary
 
 # Set by the kubelet at registration: which inventory host this Node was joined as.
 HOST_LABEL = "kubejoin.nodes/host"
@@ -19,7 +19,7 @@ def ready_condition(resource: Json) -> Json:
     return next((condition for condition in conditions if condition.get("type") == "Ready"), {})
 
 
-def summarise(node: Json) -> Json:
+def summarise(node: Json) -> NodeSummary:
     metadata, status, condition = node["metadata"], node.get("status", {}), ready_condition(node)
     annotations = metadata.get("annotations") or {}
     return {

@@ -2,31 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
-from .calls import Json
+from .protocol import EtcdMember, NodeAddress
 
 
-def survives(current: list[Json], leaving: str) -> bool:
+def voters(members: Sequence[EtcdMember]) -> list[EtcdMember]:
+    return [member for member in members if not member["learner"]]
+
+
+def has_quorum(members: Sequence[EtcdMember]) -> bool:
+    return 2 * sum(member["healthy"] for member in voters(members)) > len(voters(members))
+
+
+def survives(members: Sequence[EtcdMember], leaving: str) -> bool:
     """Whether etcd has a quorum now, and still has one without that member."""
-
-    def has_quorum(voters: list[Json]) -> bool:
-        return 2 * sum(member["healthy"] for member in voters) > len(voters)
-
-    voters = [member for member in current if not member["learner"]]
-    return has_quorum(voters) and has_quorum([member for member in voters if member["id"] != leaving])
+    return has_quorum(members) and has_quorum([member for member in members if member["id"] != leaving])
 
 
-def members_by_nodes(nodes: Iterable[Json]) -> list[Json]:
+def member_by_node(name: str, addresses: Sequence[NodeAddress], ready: bool) -> EtcdMember:
     """Where the distribution manages its members by their Nodes, those are all that there is to go by."""
-    return [
-        {
-            "id": node["name"],
-            "name": node["name"],
-            "addresses": [each["address"] for each in node["addresses"] if each["type"] == "InternalIP"],
-            "learner": False,
-            "healthy": node["ready"],
-        }
-        for node in nodes
-        if not node["has_left_etcd"]
-    ]
+    ips = [each["address"] for each in addresses if each["type"] == "InternalIP"]
+    return EtcdMember(id=name, name=name, addresses=ips, url="", learner=False, healthy=ready, leads=False)

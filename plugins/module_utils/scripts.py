@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import fcntl
 import os
 import shutil
 import signal
 import subprocess
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from . import programs
 from .errors import refuse, scrub
-from .files import read_record, read_text
+from .files import read_record, read_text, wait_for_lock
 from .layout import HOME, LOCK, LOG, RECORD, STAGE
 
 _LOG_LINES = 15
@@ -23,17 +21,10 @@ _LOG_LINES = 15
 def locked(seconds: int) -> Iterator[tuple[int, bool]]:
     """The lock's descriptor, and whether it had to be waited for: a join outlives a dropped connection."""
     os.makedirs(HOME, 0o700, exist_ok=True)
-    deadline, waited = time.monotonic() + seconds, False
     with open(LOCK, "w") as lock:
-        while True:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                break
-            except BlockingIOError:
-                if time.monotonic() >= deadline:
-                    raise refuse("another join is running on this host", "wait for it to end, then run again") from None
-                waited = True
-                time.sleep(0.5)
+        waited = not wait_for_lock(lock, 0)
+        if waited and not wait_for_lock(lock, seconds):
+            raise refuse("another join is running on this host", "wait for it to end, then run again")
         yield lock.fileno(), waited
 
 
@@ -47,7 +38,7 @@ def clear_stage() -> None:
 def run(command: list[str], seconds: int, lock: int | None, step: str = "") -> None:
     environment = {**os.environ, "PATH": programs.search_path(), "KUBEJOIN_LOCK_HELD": str(lock)}
     with open(os.open(LOG, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "wb") as log:
-        # In a session of its own, so that a dropped connection does not cut a join in half.
+        # In a session of its own, so that all that it has started can be ended at the deadline.
         script = subprocess.Popen(
             command,
             stdin=subprocess.DEVNULL,
@@ -69,5 +60,5 @@ def run(command: list[str], seconds: int, lock: int | None, step: str = "") -> N
         last_words = scrub(read_text(LOG)).rpartition(f"kubejoin: step: {step}\n")[2].strip().splitlines()[-_LOG_LINES:]
         raise refuse(
             "\n  ".join([f"the step '{step}' {outcome}", *last_words]),
-            f"mend the cause and run again; the whole output is in {LOG} on the host",
+            f"fix the cause and run again; the whole output is in {LOG} on the host",
         )

@@ -29,15 +29,19 @@ answer:
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.apply import apply
-from ..module_utils.calls import ARGUMENT_SPEC, answer, remove_own_file
-from ..module_utils.wiping import fence, wipe
+from ..module_utils import jobs, joining, protocol, wiping
+from ..module_utils.calls import ARGUMENT_SPEC, serve, serving
+
+_CALLS = {
+    **serving(protocol.JOIN, joining.start),
+    **serving(protocol.WIPE, wiping.start),
+    **serving(protocol.COLLECT, jobs.collect),
+    **serving(protocol.FENCE, wiping.fence),
+}
 
 
 def main() -> None:
-    module = AnsibleModule(ARGUMENT_SPEC, supports_check_mode=False)
-    remove_own_file(module._tmpdir)
-    module.exit_json(answer=answer({"apply": apply, "fence": fence, "wipe": wipe}, module.params["request"]))
+    serve(AnsibleModule(ARGUMENT_SPEC, supports_check_mode=False), _CALLS)
 
 
 if __name__ == "__main__":

@@ -29,14 +29,12 @@ answer:
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.calls import ARGUMENT_SPEC, answer, remove_own_file
+from ..module_utils.calls import ARGUMENT_SPEC, serve
 from ..module_utils.cluster_calls import CLUSTER_CALLS
 
 
 def main() -> None:
-    module = AnsibleModule(ARGUMENT_SPEC, supports_check_mode=True)
-    remove_own_file(module._tmpdir)
-    module.exit_json(answer=answer(CLUSTER_CALLS, module.params["request"]))
+    serve(AnsibleModule(ARGUMENT_SPEC, supports_check_mode=True), CLUSTER_CALLS)
 
 
 if __name__ == "__main__":

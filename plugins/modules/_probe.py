@@ -29,14 +29,13 @@ answer:
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.calls import ARGUMENT_SPEC, answer, remove_own_file
+from ..module_utils.calls import ARGUMENT_SPEC, serve, serving
 from ..module_utils.probe import probe
+from ..module_utils.protocol import PROBE
 
 
 def main() -> None:
-    module = AnsibleModule(ARGUMENT_SPEC, supports_check_mode=True)
-    remove_own_file(module._tmpdir)
-    module.exit_json(answer=answer({"probe": probe}, module.params["request"]))
+    serve(AnsibleModule(ARGUMENT_SPEC, supports_check_mode=True), serving(PROBE, probe))
 
 
 if __name__ == "__main__":

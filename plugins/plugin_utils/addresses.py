@@ -36,6 +36,12 @@ class Candidate:
     why: str
 
 
+def first_internal_ip(machines: Iterable[Machine]) -> str:
+    """Of the first machine by name, those known not to be Ready last."""
+    ordered = sorted(machines, key=lambda machine: (machine.ready is False, machine.name))
+    return next((ip for machine in ordered for ip in machine.of_type("InternalIP")), "")
+
+
 def method(value: Any, path: str) -> str:
     return readers.one_of(*METHODS)(value, path) if value not in (None, "") else BY_ENDPOINT
 

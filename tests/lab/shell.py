@@ -15,7 +15,7 @@ from tests.lab.harness.clusters import CONTROL_PLANE_NUMBERS, Cluster, Controlle
 from tests.lab.harness.machines import OLDEST, VERSION, Lab, Machine, open_lab
 
 _WELCOME = """
-The lab is up until you leave this shell. From another terminal, use {folder}/enter [command].
+The lab is up until you leave its shell, or end process {pid}. From another terminal, use {folder}/enter [command].
 
   ansible-playbook -i inventory.yml join-cluster.yml     or remove-nodes.yml
   kubectl get nodes
@@ -99,7 +99,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     with open_lab() as lab:
         folder = _furnish(lab, options)
-        print(_WELCOME.format(folder=folder), flush=True)
+        print(_WELCOME.format(folder=folder, pid=os.getpid()), flush=True)
         if options.no_shell:
             signal.pause()
         subprocess.run([folder / "enter"])

@@ -6,11 +6,11 @@ from tests.lab.harness.machines import until
 SCRATCH = [{"name": "scratch", "emptyDir": {}}]
 
 
-def local_volume(cluster, node):
+def local_volume(cluster, node, path="/srv"):
     size = {"storage": "1Mi"}
     common = {"accessModes": ["ReadWriteOnce"], "storageClassName": ""}
     term = {"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "In", "values": [node]}]}
-    pinned = {"local": {"path": "/srv"}, "nodeAffinity": {"required": {"nodeSelectorTerms": [term]}}}
+    pinned = {"local": {"path": path}, "nodeAffinity": {"required": {"nodeSelectorTerms": [term]}}}
     for kind, spec in (
         ("PersistentVolume", {"capacity": size, **pinned}),
         ("PersistentVolumeClaim", {"resources": {"requests": size}, "volumeName": "disk"}),
@@ -65,3 +65,12 @@ def test_a_cordon_of_the_users_own_outlasts_a_refused_drain(cluster, controller)
     controller.remove("w1", "-e", "kubejoin_join_timeout=4s").failed_with("w1 could not be drained")
     assert cluster.is_cordoned("w1")
     assert controller.join().succeeded().changed == 0
+
+
+def test_a_volume_that_the_wipe_would_delete_is_a_blocker(cluster, controller):
+    [w1] = cluster.add(w1=21)
+    w1.write("/var/lib/kubelet/volume/kept", "data")
+    local_volume(cluster, "w1", "/var/lib/kubelet/volume")
+    controller.inventory({"cp1": {}}, {"w1": {}}, drain_allow="local-volumes")
+    controller.remove("w1").failed_with("the PersistentVolume disk", "/var/lib/kubelet/volume")
+    assert w1.path("/var/lib/kubelet/volume/kept").exists()

@@ -125,3 +125,11 @@ def test_a_clone_is_replaced_and_the_original_is_not_touched(lab, cluster, contr
     controller.inventory({"cp1": {}}, {"w1": {}, "w2": {}})
     controller.join("-e", "kubejoin_replace=w2").succeeded()
     assert cluster.ready() == {"cp1", "w1", "w2"} and cluster.nodes()["w1"]["metadata"]["uid"] == uid
+
+
+def test_a_control_plane_is_known_by_its_files_whatever_its_group(cluster, controller):
+    kubeconfig = with_kubeconfig(cluster, controller)
+    cluster.kubectl("delete node cp1")
+    controller.inventory({}, {"cp1": {}})
+    controller.remove("cp1", *kubeconfig).failed_with("etcd can only be reached on a control plane")
+    assert cluster.admin.path("/etc/kubernetes/pki/ca.key").exists()

@@ -1,10 +1,10 @@
 """RKE2 and k3s, against a stand-in for their programs. All around it is real."""
 
 import json
-import re
 
 import pytest
 import yaml
+from ansible_collections.kubejoin.nodes.plugins.plugin_utils.deliveries.ssh import Ssh
 from ansible_collections.kubejoin.nodes.plugins.plugin_utils.distributions import DISTRIBUTIONS
 from ansible_collections.kubejoin.nodes.plugins.plugin_utils.inputs.variables import Settings
 from ansible_collections.kubejoin.nodes.plugins.plugin_utils.model import Host, Role
@@ -132,13 +132,18 @@ def test_servers_and_agents_join_by_every_delivery(lab, cluster, flavour, one_se
         ("mount -t tmpfs tmpfs .; cd $PWD", "server/db/snapshots") if flavour == "rke2" else (":", "snapshots-until-*")
     )
     with_own_disk.sh(f"mkdir {data}/server/db/snapshots; cd $_; {share}; printf backup >daily")
-    removal = controller.play(support.ROOT / "remove-nodes.yml", "-e", "kubejoin_remove=s3,a2,a3").succeeded()
-    assert "etcd member s3 goes" in removal.row("s3") and cluster.nodes().keys().isdisjoint({"s3", "a2", "a3"})
+    removal = controller.play(
+        support.ROOT / "remove-nodes.yml", "-e", "kubejoin_remove=s3,a2,a3", "-e", "kubejoin_report=report"
+    ).succeeded()
+    assert "its etcd member is removed (s3)" in removal.row("s3") and cluster.nodes().keys().isdisjoint(
+        {"s3", "a2", "a3"}
+    )
     assert f"a2.node-password.{flavour}" not in cluster.secrets()
     assert with_own_disk.sh(f"cat {data}/{kept}/daily; find {data}/server -type f ! -name daily") == "backup"
-    assert re.search(r"Fence .*\n(skipping.*\n)*changed: \[s3\]", removal.output)
+    steps = json.loads((controller.folder / "report").read_text())["hosts"][0]["steps"]
+    assert steps[2:4] == ["its service is kept from starting again", "its etcd member is removed (s3)"]
     fenced, unit = lab.machines["s4"], "rke2-server" if flavour == "rke2" else "k3s"
-    fenced.sh(DISTRIBUTIONS[flavour].fence_script(Host("s4", Role.CONTROL_PLANE, Settings())))
+    fenced.sh(DISTRIBUTIONS[flavour].hosts.fence_script(Host("s4", Role.CONTROL_PLANE, Settings(), Ssh())))
     assert fenced.succeeds(f"systemctl restart {unit}")
     assert not fenced.succeeds(f"touch {data}/server/db/etcd/tombstone; systemctl restart {unit}")
     lab.destroy("a3")

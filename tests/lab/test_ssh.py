@@ -47,7 +47,7 @@ def test_one_run_joins_control_planes_and_workers(lab, cluster, controller):
 
     check = controller.join("--check").succeeded()
     assert check.row("cp1") == "cp1 control plane member cp1"
-    assert check.row("w1") == f"w1 worker join w1 {ENDPOINT} the cluster's endpoint; answers, in the certificate"
+    assert check.row("w1") == f"w1 worker join w1 {ENDPOINT} the cluster's endpoint; answers with a valid certificate"
     assert check.changed and not cluster.secrets() and not w1.path("/var/lib/kubejoin").exists()
 
     run = controller.join("-vvvv", "--diff").succeeded()
@@ -56,7 +56,9 @@ def test_one_run_joins_control_planes_and_workers(lab, cluster, controller):
     assert cluster.voters() == {"cp1", "cp2", "cp3"}
     assert not cluster.secrets()
     secrets.assert_none_in(run.output, secrets.private_keys(cluster.admin))
-    assert len(re.findall(r"^<10\.77\.0\.22> SSH: EXEC .*sudo ", run.output, re.MULTILINE)) == 2
+    # The probe and the join, and one more for each time that the join was still at work.
+    modules = len(re.findall(r"^<10\.77\.0\.22> SSH: EXEC .*sudo ", run.output, re.MULTILINE))
+    assert 2 <= modules <= 2 + run.output.count("Waiting for w2")
 
     assert cluster.kubectl("auth can-i create nodes --subresource proxy --as kube-apiserver-kubelet-client") == "yes\n"
 

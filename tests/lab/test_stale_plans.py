@@ -118,3 +118,6 @@ def test_a_removal_that_stops_half_way_says_how_far_it_came(lab, cluster, contro
     until(lambda: cluster.etcd(f"member remove {member['ID']:x} || :"), "etcd to let it go")
     controller.inventory({"cp1": {}, "cp3": {}}, {})
     controller.join().failed_with("cp3: it is a control plane with no etcd member")
+    # Also where the cluster is read through that very control plane.
+    controller.inventory({"cp3": {}, "cp1": {}}, {})
+    assert "read from cp3" in controller.join().failed_with("cp3: it is a control plane with no etcd member").output

@@ -8,7 +8,7 @@ import pytest
 from ansible_collections.kubejoin.nodes.plugins.filter.kubeadm_join_configuration import kubeadm_join_configuration
 from ansible_collections.kubejoin.nodes.plugins.module_utils.errors import JoinError
 from ansible_collections.kubejoin.nodes.plugins.plugin_utils.distributions.kubeadm import releases
-from ansible_collections.kubejoin.nodes.plugins.plugin_utils.ignition import config as ignition_config
+from ansible_collections.kubejoin.nodes.plugins.plugin_utils.formats.ignition import config as ignition_config
 from ansible_collections.kubejoin.nodes.plugins.plugin_utils.inputs import formats
 
 from tests import samples, support

@@ -79,7 +79,8 @@ def test_backups_and_copies_go_and_nothing_is_deleted_through_a_mount(cluster, c
 
 def test_a_wipe_is_checked(cluster, controller):
     [w1] = cluster.add(w1=21)
-    w1.write("/usr/local/bin/kubeadm", '#!/bin/sh\n/usr/bin/kubeadm "$@"; cp -a /root/pki /var/lib/kubelet/\n', 0o755)
+    careless = '#!/bin/sh\n/usr/bin/kubeadm "$@"; [ "$1" != reset ] || cp -a /root/pki /var/lib/kubelet/\n'
+    w1.write("/usr/local/bin/kubeadm", careless, 0o755)
     w1.sh("cp -a /var/lib/kubelet/pki /root/pki; mkdir /srv/kubernetes; cp -a /etc/kubernetes/. /srv/kubernetes")
     w1.sh("mount --bind -o ro /srv/kubernetes /etc/kubernetes")
     controller.inventory({"cp1": {}}, {"w1": {}})
@@ -89,3 +90,13 @@ def test_a_wipe_is_checked(cluster, controller):
     controller.remove("w1").succeeded()
     w1.sh("rm -r /root/pki")
     assert w1.private_keys() == [] and "w1" not in cluster.nodes()
+
+
+def test_the_users_own_copies_of_keys_are_named(cluster, controller):
+    [cp2] = cluster.add(cp2=12)
+    cp2.sh("cd /etc/kubernetes; cp -a pki pki.bak; mkdir /root/.kube; touch /var/lib/etcd/snapshot.db")
+    cp2.sh("cd /etc/kubernetes; for to in admin.conf.bak /root/.kube/old /root/admin.conf; do cp admin.conf $to; done")
+    controller.inventory({"cp1": {}, "cp2": {}}, {})
+    run = controller.remove("cp2").succeeded()
+    assert len(left := cp2.private_keys()) > 10
+    assert all(path in run.output for path in (*left, "/var/lib/etcd/snapshot.db"))

@@ -2,6 +2,7 @@
 
 import subprocess
 
+import pytest
 import yaml
 
 from tests import support
@@ -79,3 +80,18 @@ def test_hostile_text_is_refused_or_stays_text(tmp_path):
         script = written_files((host / "user-data").read_text())["/var/lib/kubejoin/stage/join.sh"]
         subprocess.run(["bash", "-n"], input=script, check=True)
         assert host.name not in HOSTILE or labels(tmp_path, host.name).partition("=")[2].replace("-", "").isalnum()
+
+
+@pytest.mark.parametrize(
+    ("variables", "cause"),
+    [
+        ({"ansible_connection": "shh"}, "'shh' was not found"),
+        ({"ansible_user": "{{ nowhere }}"}, "'nowhere' is undefined"),
+    ],
+)
+def test_a_mistake_in_another_hosts_connection_is_named(tmp_path, variables, cause):
+    inventory = support.inventory(tmp_path, {"cp1": {"ansible_host": "127.0.0.1", **variables}}, {"w1": {}}, {})
+    arguments = ("-i", inventory, support.ROOT / "join-cluster.yml", "--limit", "w1")
+    support.ansible("ansible-playbook", *arguments, folder=tmp_path).failed_with(
+        "cp1: Ansible cannot run a module", cause
+    )

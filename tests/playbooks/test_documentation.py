@@ -94,5 +94,5 @@ def test_the_inventories_and_variables_in_the_guides(tmp_path):
 
 def test_links_lead_somewhere():
     for page in (*support.ROOT.glob("*.md"), *support.ROOT.glob("docs/*.md")):
-        for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
+        for target in re.findall(r"\]\((?!https?:)([^)#]+)", re.sub(r"`[^`]*`", "", page.read_text())):
             assert (page.parent / target).exists(), f"{page.name}: {target}"

@@ -6,8 +6,8 @@ import pytest
 import yaml
 
 from tests import support
+from tests.unit.deliveries.test_first_boot import ignited_files
 from tests.unit.planned import written_files
-from tests.unit.test_first_boot import ignited_files
 
 CREATE = ("-e", "kubejoin_create=cp1")
 
@@ -18,10 +18,8 @@ def folder(tmp_path):
     return tmp_path
 
 
-def play(folder, *arguments):
-    return support.ansible(
-        "ansible-playbook", "-i", "inventory.yml", support.ROOT / "join-cluster.yml", *arguments, folder=folder
-    )
+def play(folder, *arguments, playbook=support.ROOT / "join-cluster.yml"):
+    return support.ansible("ansible-playbook", "-i", "inventory.yml", playbook, *arguments, folder=folder)
 
 
 def test_only_the_founder_holds_ca_keys_and_its_bytes_never_change(folder):
@@ -70,12 +68,10 @@ def contents(folder):
 
 @pytest.mark.parametrize("written_by", ["this release", "0.1.1"])
 def test_another_cluster_is_not_founded_from_the_same_folder(folder, written_by):
-    play(folder, *CREATE).succeeded()
     if written_by == "0.1.1":
-        ledger = json.loads((folder / "kubejoin-out/.kubejoin.json").read_text())
-        ledger["founding"].pop("endpoint", None)
-        support.write_json(folder / "kubejoin-out/.kubejoin.json", ledger)
+        play(folder, *CREATE, playbook=support.released(folder)).succeeded()
     else:
+        play(folder, *CREATE).succeeded()
         (folder / "kubejoin-out/admin.conf").unlink()
     before = contents(folder)
     staging = ("-e", "kubejoin_endpoint=staging.example.com:8443")
@@ -91,4 +87,15 @@ def test_two_renders_at_once_do_not_mix_their_clusters(folder):
     assert len(failed) < len(runs)
     # A run that succeeds after another has written finds all as it would have it.
     assert sum(bool(run.changed) for run in runs if not run.status) == 1
+    assert play(folder, *CREATE).succeeded().changed == 0
+
+
+def test_a_folder_of_the_released_main_opens_whole(folder):
+    assert "_join" in play(folder, *CREATE, playbook=support.released(folder)).succeeded().output
+    out = folder / "kubejoin-out"
+    ledger, kubeconfig = json.loads((out / ".kubejoin.json").read_text()), (out / "admin.conf").read_text()
+    play(folder, *CREATE).succeeded()
+    ledger["founding"]["endpoint"] = "10.77.0.10:8443"
+    assert json.loads((out / ".kubejoin.json").read_text()) == ledger and (out / "admin.conf").read_text() == kubeconfig
+    assert ledger["founding"]["token"] in str(written_files((out / "w1/user-data").read_text()))
     assert play(folder, *CREATE).succeeded().changed == 0

@@ -8,16 +8,16 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from ...module_utils.calls import Json
 from ...module_utils.errors import JoinError, Problem
 from ...module_utils.layout import HOME, SCRIPT, STAGE
+from ...module_utils.protocol import Json
 from .. import shell
 from ..inputs import compression, documents, formats
 from ..inputs.provisioning import Disk, File, Filesystem, User
 from ..inputs.variables import Settings
-from ..model import NodeSpec, Step
+from ..model import NodeSpec, Payload, ScriptStep
 from . import native_cloud_config, nocloud, platforms, script
-from .base import Delivery, Parcel, refused
+from .base import FirstBoot, refused
 from .script import Join
 
 _USER_DATA, _META_DATA, _SEED_DISK = "user-data", "meta-data", "cidata.iso"
@@ -26,7 +26,7 @@ _PLAIN_TEXT = re.compile(rb"[\t\n\x20-\x7e]*")
 _LONG_AGO = "1970-01-02"
 
 
-class CloudInit(Delivery):
+class CloudInit(FirstBoot):
     name = "cloud-init"
     file_names = (_USER_DATA, _META_DATA, _SEED_DISK)
 
@@ -38,7 +38,7 @@ class CloudInit(Delivery):
             Problem(f"{point} would hide {HOME}", "mount below it", "kubejoin_mounts") for point in hiding
         ]
 
-    def pack(self, join: Join) -> Parcel:
+    def pack(self, join: Join) -> Payload:
         settings = join.spec.settings
         config = native_cloud_config.merged(_cloud_config(join), settings.cloud_config or {})
 
@@ -51,7 +51,7 @@ class CloudInit(Delivery):
         files = {_USER_DATA: user_data, _META_DATA: documents.dump(_meta_data(join.spec)).encode()}
         if settings.platform == "nocloud":
             files[_SEED_DISK] = nocloud.iso(files)
-        return Parcel(files=files, note=note)
+        return Payload(files=files, note=note)
 
 
 def _text(config: Json) -> bytes:
@@ -112,13 +112,13 @@ def _cloud_config(join: Join) -> Json:
     )
 
 
-def _user_files(settings: Settings) -> tuple[list[File], list[File], list[Step]]:
+def _user_files(settings: Settings) -> tuple[list[File], list[File], list[ScriptStep]]:
     """The files to write early, those that must wait for their owner or their disk, and the steps that check both."""
     points = tuple(f"{mount.point}/" for mount in settings.mounts if mount.point)
     must_wait = {f.path for f in settings.files if set(f.owner.split(":")) != {"root"} or f.path.startswith(points)}
     early: list[File] = []
     late: list[File] = []
-    templates: list[Step] = []
+    templates: list[ScriptStep] = []
     for index, file in enumerate(settings.files):
         # cloud-init's own append would reset the mode and the owner of the file that is there.
         if file.instance_data or file.append:
@@ -134,7 +134,7 @@ def _user_files(settings: Settings) -> tuple[list[File], list[File], list[Step]]
         if group:
             group.append(File(f"{_WRITTEN}-{name}", b"", 0o600))
             failure = shell.call("kubejoin_fail", "cloud-init could not write one of kubejoin_files: see its log")
-            checks.append(Step("files", f"[ -e {group[-1].path} ] || {failure}"))
+            checks.append(ScriptStep("files", f"[ -e {group[-1].path} ] || {failure}"))
     return early, late, checks + templates
 
 

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import json
 
-from ...module_utils.calls import Json
 from ...module_utils.errors import Problem, collecting, raise_all, within
 from ...module_utils.layout import BOOT_SCRIPT, BOOT_UNIT, HOME
+from ...module_utils.protocol import Json
 from .. import shell
-from ..ignition import config, data_url, merge, schema
+from ..formats.ignition import config, data_url, merge, schema
 from ..inputs import provisioning
 from ..inputs.provisioning import File, User
 from ..inputs.variables import Settings
-from ..model import Step
+from ..model import Payload, ScriptStep
 from . import ignition_storage, platforms, script, systemd
-from .base import Delivery, Parcel, refused
+from .base import FirstBoot, refused
 from .script import Join
 
 _FILE_NAME = "config.ign"
@@ -27,7 +27,7 @@ _STOCK_GROUPS = {
 }
 
 
-class Ignition(Delivery):
+class Ignition(FirstBoot):
     name = "ignition"
     file_names = (_FILE_NAME,)
 
@@ -51,26 +51,26 @@ class Ignition(Delivery):
             ignition_storage.translate(settings)
         return problems
 
-    def pack(self, join: Join) -> Parcel:
+    def pack(self, join: Join) -> Payload:
         settings = join.spec.settings
         direct, staged, placing = user_files(settings)
         if join.bootstrap.pointer:
             cause, fix = "would be hidden by a later mount, or lose a bit of its mode", "use a MachineConfig"
             raise_all(Problem(cause, fix, f"kubejoin_{step.name}") for step in placing)
             own = with_native(machine_config(settings, join.spec.name, direct, []), settings)
-            return parcel(_referring_last(join.bootstrap.pointer, own), settings)
+            return payload(_referring_last(join.bootstrap.pointer, own), settings)
         functions = shell.functions_in(__file__, "afterburn.sh") if join.spec.name_from == "metadata" else ""
         files = [*script.staged_files(join, functions, placing), *staged, *direct]
         units = [enabled_unit(systemd.JOIN_UNIT, systemd.join_unit())]
         own = machine_config(settings, join.spec.name, files, units)
-        return parcel(with_native(own, settings), settings)
+        return payload(with_native(own, settings), settings)
 
 
 def enabled_unit(name: str, contents: str) -> Json:
     return {"name": name, "enabled": True, "contents": contents}
 
 
-def user_files(settings: Settings) -> tuple[list[File], list[File], list[Step]]:
+def user_files(settings: Settings) -> tuple[list[File], list[File], list[ScriptStep]]:
     """Those that Ignition writes in place, those that it leaves for the script, and the steps that place them."""
     hidden = (*_MOUNTED_LATER, *(f"{mount.point}/" for mount in settings.mounts if mount.point))
     direct, staged, steps = [], [], []
@@ -202,11 +202,11 @@ def _referring_last(outer: Json, own: Json) -> Json:
     return config.at_minor(merged, config.lowest_minor(merged))
 
 
-def parcel(found: Json, settings: Settings) -> Parcel:
+def payload(found: Json, settings: Settings) -> Payload:
     def wrapped() -> bytes:
         references = {"replace": data_url.compressed_resource(_text(found))}
         return _text(config.at_minor({"ignition": {"config": references}}, config.BASELINE))
 
     parts = {file["path"]: len(json.dumps(file)) for file in found.get("storage", {}).get("files", ())}
     content, note = platforms.fit(settings.platform, _text(found), wrapped, parts, "ignition.config.data")
-    return Parcel(files={_FILE_NAME: content}, note=note)
+    return Payload(files={_FILE_NAME: content}, note=note)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ...module_utils.calls import Json
 from ...module_utils.errors import Problem, collecting, raise_all, refuse, within
 from ...module_utils.layout import HOME
+from ...module_utils.protocol import Json
 from ..inputs.provisioning import Disk, File, Filesystem
 from ..inputs.variables import Settings
 from . import systemd

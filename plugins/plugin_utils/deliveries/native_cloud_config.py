@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...module_utils.calls import Json
 from ...module_utils.errors import Problem, raise_all, refuse
 from ...module_utils.layout import HOME
+from ...module_utils.protocol import Json
 from .. import shell
 from ..inputs import provisioning, readers
-from ..model import Step
+from ..model import ScriptStep
 from . import script
 
 SETTING = "kubejoin_cloud_config"
@@ -22,7 +22,7 @@ _CAN_SWITCH_THE_JOIN_OFF = (
 )
 
 
-def command_steps(native: Json) -> list[Step]:
+def command_steps(native: Json) -> list[ScriptStep]:
     """Its runcmd, as steps before the join. Left in runcmd, an `exit` would skip the join, and a failure go unseen."""
 
     def line(value: Any, path: str) -> provisioning.Command:

@@ -11,7 +11,7 @@ from ..inputs import formats
 from ..inputs.network import Endpoint
 from ..inputs.provisioning import Command, File
 from ..inputs.variables import Settings
-from ..model import Bootstrap, Cluster, NodeSpec, Step
+from ..model import Bootstrap, Cluster, NodeSpec, ScriptStep
 
 BOOTED = "/run/kubejoin-booted"
 
@@ -39,24 +39,27 @@ def instance_data_users(settings: Settings) -> list[str]:
     return [f"kubejoin_{name}" for name, asked in asks.items() if asked]
 
 
-def command_steps(setting: str, commands: Sequence[Command]) -> list[Step]:
+def command_steps(setting: str, commands: Sequence[Command]) -> list[ScriptStep]:
     def code(command: Command) -> str:
         if command.instance_data:
             return f'{shell.call("kubejoin_instance_data", command.run)}; eval -- "$kubejoin_text"'
         return shell.call("eval", "--", command.run)
 
-    return [Step(f"{setting}[{index}]", code(command)) for index, command in enumerate(commands)]
+    return [ScriptStep(f"{setting}[{index}]", code(command)) for index, command in enumerate(commands)]
 
 
-def write_step(index: int, file: File, command: str = "kubejoin_write") -> tuple[File, Step]:
+def write_step(index: int, file: File, command: str = "kubejoin_write") -> tuple[File, ScriptStep]:
     """One of the user's files, staged, and the step that puts it in place."""
     staged = File(f"{STAGE}/file-{index}", file.content, 0o600)
-    mode, owner = "" if file.keeps_mode else f"{file.mode:o}", "" if file.keeps_owner else file.owner
-    return staged, Step(f"files[{index}]", shell.call(command, staged.path, file.path, mode, owner, file.append))
+    mode = "" if file.keeps_mode else f"{file.mode:o}"
+    owner = "" if file.keeps_owner else file.owner if ":" in file.owner else f"{file.owner}:root"
+    return staged, ScriptStep(f"files[{index}]", shell.call(command, staged.path, file.path, mode, owner, file.append))
 
 
-def _lines(steps: Sequence[Step]) -> str:
-    return "".join(f"{shell.call('kubejoin_step', step.name)}; {step.code}\n" for step in [*steps, Step("done", ":")])
+def _lines(steps: Sequence[ScriptStep]) -> str:
+    return "".join(
+        f"{shell.call('kubejoin_step', step.name)}; {step.code}\n" for step in [*steps, ScriptStep("done", ":")]
+    )
 
 
 def _name_code(spec: NodeSpec) -> str:
@@ -86,22 +89,22 @@ def _ip_code(spec: NodeSpec) -> str:
     return found + " ".join(["kubejoin_use_ips", *(f'"$kubejoin_ip{index}"' for index in range(len(lookups)))])
 
 
-def staged_files(join: Join, functions: str = "", checks: Sequence[Step] = ()) -> list[File]:
+def staged_files(join: Join, functions: str = "", checks: Sequence[ScriptStep] = ()) -> list[File]:
     """The script and what it reads. A delivery may add its own `functions`, and `checks` of its own work."""
     spec, settings, bootstrap = join.spec, join.spec.settings, join.bootstrap
     mounts = {i: m.point for i, m in enumerate(settings.mounts) if m.point and "noauto" not in m.options}
     steps = [
-        Step("check the host", "kubejoin_check_host"),
-        *([Step("boot_commands", f"cat {BOOTED}; grep -qx done {BOOTED}")] if settings.boot_commands else []),
+        ScriptStep("check the host", "kubejoin_check_host"),
+        *([ScriptStep("boot_commands", f"cat {BOOTED}; grep -qx done {BOOTED}")] if settings.boot_commands else []),
         # Otherwise the join would go on, on the root disk.
-        *(Step(f"mounts[{index}]", shell.call("mountpoint", point)) for index, point in mounts.items()),
+        *(ScriptStep(f"mounts[{index}]", shell.call("mountpoint", point)) for index, point in mounts.items()),
         *checks,
         *command_steps("pre_commands", settings.pre_commands),
-        Step("find the name", _name_code(spec)),
-        Step("start the clock", f"kubejoin_deadline=$((SECONDS + {settings.join_timeout}))"),
+        ScriptStep("find the name", _name_code(spec)),
+        ScriptStep("start the clock", f"kubejoin_deadline=$((SECONDS + {settings.join_timeout}))"),
         *bootstrap.preparation,
-        *([] if spec.host.founds else [Step("wait for the cluster", "kubejoin_find_address")]),
-        Step("find the address", _ip_code(spec)),
+        *([] if spec.host.founds else [ScriptStep("wait for the cluster", "kubejoin_find_address")]),
+        ScriptStep("find the address", _ip_code(spec)),
         *bootstrap.steps,
         *command_steps("post_commands", settings.post_commands),
     ]

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import base64
 
-from ...module_utils.calls import Json
 from ...module_utils.errors import Problem
 from ...module_utils.layout import BOOT_SCRIPT, BOOT_UNIT
+from ...module_utils.protocol import JoinJob, StagedFile
+from .. import shell
 from ..inputs.provisioning import File
 from ..inputs.variables import Settings
+from ..model import Cluster, Host, Payload, ScriptStep
 from . import script, systemd
-from .base import Delivery, Parcel, refused
+from .base import Delivery, refused
 from .script import Join
 
 _FIRST_BOOT_ONLY = (
@@ -30,6 +32,25 @@ _COMMAND_ALLOWANCE = 3600
 
 class Ssh(Delivery):
     name = "ssh"
+    reaches_host = True
+    join_attempts = 1
+
+    def token_ttl(self, settings: Settings) -> int:
+        return settings.token_ttl
+
+    def is_awaited(self, settings: Settings) -> bool:
+        return True
+
+    def may_hold_lasting_secrets(self, settings: Settings) -> bool:
+        return True
+
+    def default_name_source(self, host: Host) -> str:
+        return "hostname"
+
+    def obstacles(self, host: Host, cluster: Cluster, is_tracked: bool) -> list[Problem]:
+        if cluster.founder and not cluster.live:
+            return [Problem("the cluster exists only once its founder has booted", "join this host in a later run")]
+        return []
 
     def refusals(self, settings: Settings) -> list[Problem]:
         fix = "set it only for hosts that join at first boot"
@@ -38,24 +59,31 @@ class Ssh(Delivery):
         needs_data += ["kubejoin_node_name_from"] if settings.node_name_from == "metadata" else []
         return problems + [Problem("uses instance data, which SSH does not have", fix, name) for name in needs_data]
 
-    def pack(self, join: Join) -> Parcel:
+    def pack(self, join: Join) -> Payload:
         settings = join.spec.settings
         boot_files = [
             File(BOOT_SCRIPT, script.boot_script(settings.boot_commands).encode(), 0o600),
             File(f"/etc/systemd/system/{BOOT_UNIT}", systemd.boot_unit().encode()),
         ]
+        written = [script.write_step(index, file) for index, file in enumerate(settings.files)]
+        # The staged copies get their owners first, so that a wrong one changes nothing.
+        steps = [
+            ScriptStep(step.name, shell.call("chown", file.owner, staged.path))
+            for file, (staged, step) in zip(settings.files, written, strict=True)
+            if file.owner != "root:root"
+        ]
+        steps += [step for _, step in written]
+        files = [*script.staged_files(join, checks=steps), *(staged for staged, _ in written)]
         has_commands = settings.prepare or settings.boot_commands or settings.pre_commands or settings.post_commands
-        request = {
-            "boot_files": [_encoded(file) for file in boot_files if settings.boot_commands],
-            "files": [_encoded(file) for file in (*script.staged_files(join), *settings.files)],
-            "keys": join.bootstrap.keys,
-            "uploads": join.bootstrap.uploads,
-            "seconds": settings.join_timeout + (_COMMAND_ALLOWANCE if has_commands else 60),
-        }
-        return Parcel(request)
+        job = JoinJob(
+            files=[_encoded(file) for file in (*files, *(boot_files if settings.boot_commands else ()))],
+            has_boot_commands=bool(settings.boot_commands),
+            keys=list(join.bootstrap.keys),
+            seconds=settings.join_timeout + (_COMMAND_ALLOWANCE if has_commands else 60),
+            ready_check=None,
+        )
+        return Payload(job=job, uploads=join.bootstrap.uploads)
 
 
-def _encoded(file: File) -> Json:
-    content = base64.b64encode(file.content).decode()
-    mode, owner = None if file.keeps_mode else file.mode, "" if file.keeps_owner else file.owner
-    return {"path": file.path, "content": content, "mode": mode, "owner": owner, "append": file.append}
+def _encoded(file: File) -> StagedFile:
+    return StagedFile(path=file.path, content=base64.b64encode(file.content).decode(), mode=file.mode)

@@ -6,9 +6,9 @@ import posixpath
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from ...module_utils.calls import Json
 from ...module_utils.errors import refuse
 from ...module_utils.layout import ARTIFACTS, STAGE
+from ...module_utils.protocol import HostFacts
 from .. import shell
 from ..inputs.provisioning import File
 from ..model import NodeSpec
@@ -32,7 +32,7 @@ def functions() -> str:
     return shell.assignments(kubejoin_artifacts=ARTIFACTS) + shell.functions_in(__file__, "artifacts.sh")
 
 
-def architecture(facts: Json) -> str:
+def architecture(facts: HostFacts) -> str:
     if facts["machine"] not in _ARCHITECTURES:
         raise refuse(f"the architecture {facts['machine']} is not supported", "use amd64 or arm64", "kubejoin_prepare")
     return _ARCHITECTURES[facts["machine"]]

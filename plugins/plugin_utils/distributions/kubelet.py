@@ -6,9 +6,9 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from ...module_utils.calls import Json
 from ...module_utils.errors import Problem
 from ...module_utils.nodes import CONTROL_PLANE_LABEL
+from ...module_utils.protocol import Json
 from ..inputs import formats, network
 from ..inputs.formats import Version
 from ..inputs.variables import Settings
@@ -28,7 +28,7 @@ def _chooses_its_address(settings: Settings) -> bool:
 
 def conflicts(settings: Settings) -> list[Problem]:
     twins = {
-        "node-ip": ("node_ip, _node_cidr or _node_interface", _chooses_its_address(settings)),
+        "node-ip": ("node_ip, kubejoin_node_cidr or kubejoin_node_interface", _chooses_its_address(settings)),
         "hostname-override": ("node_name", settings.node_name),
         "register-with-taints": ("taints", settings.taints),
     }
@@ -39,7 +39,7 @@ def conflicts(settings: Settings) -> list[Problem]:
     ]
 
 
-def absorb(
+def merge_base(
     settings: Settings, base_arguments: dict[str, list[str]], base_name: str | None, base_ips: str | None
 ) -> Settings:
     """Lay the variables over the base's arguments, and lift out the labels, name and address that the planner needs."""

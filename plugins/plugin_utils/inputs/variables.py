@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from typing import Any, TypeVar
 
-from ...module_utils import drain_costs
+from ...module_utils import leaving_rules
 from ...module_utils.errors import refuse, within
 from .. import addresses, pki
 from . import documents, formats, network, provisioning, readers
@@ -236,8 +236,8 @@ class Settings:
     distribution_config: list[Any] | None = _variable(
         _documents,
         "raw",
-        "The distribution's own file (a JoinConfiguration, or `config.yaml`), as a mapping or as text: the base that "
-        "the other variables are laid over.",
+        "The distribution's own file (a JoinConfiguration, or `config.yaml`), as a mapping or as text: the base, "
+        "which the other variables override.",
     )
     distribution_config_file: list[Any] | None = _reading_files(
         _file_of(_documents_of), "str", "A file that holds that base. It may have several documents."
@@ -318,6 +318,19 @@ class Settings:
         "kubejoin-out",
         cluster_wide=True,
     )
+    report: str | None = _variable(
+        readers.line,
+        "str",
+        "A path on the controller for the run's result as JSON. It is written on failure and in check mode too.",
+        cluster_wide=True,
+    )
+    parallel: int = _variable(
+        readers.integer(1, 1000),
+        "int",
+        "How many workers may be joining at once, whatever `--forks` is.",
+        50,
+        cluster_wide=True,
+    )
     token_ttl: int = _variable(formats.whole_seconds, "str", "How long a token for a join over SSH lives.", "15m")
     user_data_ttl: int | None = _variable(
         formats.whole_seconds, "str", "How long the credentials in user-data live. By default 2h."
@@ -326,7 +339,7 @@ class Settings:
         formats.whole_seconds, "str", "How long a join, the wait for Ready, or a drain may take.", "15m"
     )
     drain_allow: list[str] = _variable(
-        readers.comma_list_of(one_of(*drain_costs.KINDS)),
+        readers.comma_list_of(one_of(*leaving_rules.DRAIN_COSTS)),
         "raw",
         "What a drain may cost: a list of `emptydir` (that data is deleted), `unmanaged-pods` (pods with no controller "
         "are deleted) and `local-volumes` (pods leave their volumes behind). By default, none of them.",
@@ -338,7 +351,7 @@ class Settings:
     create: list[str] | None = _variable(
         _host_names,
         "raw",
-        "The control plane on which to found a new cluster. For one run: refused in an inventory.",
+        "The control plane on which to create a new cluster. For one run: refused in an inventory.",
         cluster_wide=True,
     )
     replace: list[str] | None = _variable(

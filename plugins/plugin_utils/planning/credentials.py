@@ -2,181 +2,218 @@
 
 from __future__ import annotations
 
-import random
+import copy
 from collections import defaultdict
 from dataclasses import replace
 
-from ...module_utils.calls import Json
 from ...module_utils.errors import Problem, collecting, refuse
-from .. import tokens
-from ..distributions.base import Sharing, SharingInputs
-from ..inputs.provisioning import ReadFile
-from ..model import Credentials, Host, host_id
-from ..tokens import Grant
-from .plan import HostPlan, Plan, Situation
+from ...module_utils.protocol import Write
+from ..deliveries.base import DEFAULT_USER_DATA_TTL
+from ..distributions.parts import CredentialsPart, Sharing, SharingInputs
+from ..model import Credentials, Host, host_id, tokens
+from ..model.ledger import Reservation
+from ..model.plan import HostPlan
+from ..model.tokens import IssuedToken
+from ..steps.issue_token import IssueToken
+from .plan_input import Outside, PlanInput
 
-DEFAULT_USER_DATA_TTL = 7200
-# Added to a token's life for each turn that its host must wait: Ansible works on a few hosts at a time.
-_SECONDS_PER_TURN = 120
 
-
-def reservations(situation: Situation) -> dict[str, Json]:
+def reservations(inputs: PlanInput) -> dict[str, Reservation]:
     """The token and choices of each waiting host. The cluster knows best; the ledger outlasts an expiry."""
-    found = dict(situation.ledger.waiting) if situation.cluster.live or situation.cluster.founder else {}
-    for grant in sorted(situation.seen.grants, key=lambda grant: grant.expires):
-        data = situation.inspection["tokens"].get(grant.path.rpartition("/")[2])
-        if grant.first_boot and data:
-            choices = {"method": grant.method, "addresses": grant.addresses, "peer": grant.peer}
-            found[grant.host] = {"token": tokens.token_in(data), **choices}
-    return found
+    found = dict(inputs.ledger.waiting) if inputs.cluster.live or inputs.cluster.founder else {}
+    for issued in sorted(inputs.state.tokens, key=lambda issued: issued.expires):
+        data = inputs.inspection["tokens"].get(issued.path.rpartition("/")[2])
+        if issued.first_boot and data:
+            token = tokens.token_in(data)
+            found[issued.host] = Reservation(
+                token=token, method=issued.method, addresses=issued.addresses, peer=issued.peer
+            )
+    reached = {host.name for host in inputs.selection.hosts if host.delivery.reaches_host}
+    return {name: reservation for name, reservation in found.items() if name not in reached}
 
 
-def _ttl(host: Host) -> int:
-    return host.settings.token_ttl if host.over_ssh else host.settings.user_data_ttl or DEFAULT_USER_DATA_TTL
-
-
-class Issuer:
-    def __init__(self, plan: Plan, situation: Situation, now: int, chance: random.Random) -> None:
-        self._plan, self._situation, self._now, self._chance = plan, situation, now, chance
-        self._distribution = situation.distribution
+class TokenPlanner:
+    def __init__(self, inputs: PlanInput, outside: Outside) -> None:
+        self._inputs, self._outside, self._now = inputs, outside, outside.now
+        self._part = inputs.distribution.credentials
         self._sharing = Sharing()
-        self._founding = situation.ledger.founding
         self._founding_token_holders: list[Host] = []
-        self._over_ssh = {True: 0, False: 0}  # how many control planes and workers are in the queue
-        self.grants: dict[str, list[Grant]] = defaultdict(list)
-        for grant in situation.seen.grants:
-            self.grants[grant.host].append(grant)
+        self._present: dict[str, list[IssuedToken]] = defaultdict(list)  # in the cluster, by host
+        for issued in inputs.state.tokens:
+            self._present[issued.host].append(issued)
+        self._current: dict[str, IssuedToken] = {}  # what each host is to join with
+        # What it has decided:
+        self.ledger = copy.deepcopy(inputs.ledger)
+        self.ledger.cluster = list(inputs.cluster.authority.pins)
+        self.steps: dict[str, IssueToken] = {}  # by host
+        self.shared_writes: list[Write] = []
+        self.shared = {
+            issued.token_id: issued for issued in self._present[""]
+        }  # each goes once its holders have joined
 
-    def share(self, control_planes: list[Host], read_file: ReadFile) -> None:
-        situation, plan = self._situation, self._plan
-        plan.shared = {grant.token_id: grant for grant in self.grants[""]}
-        if not control_planes:
-            return
-        inputs = SharingInputs(
-            cluster=situation.cluster,
-            common=situation.selection.common,
+    def earlier_paths(self, host: str) -> list[str]:
+        current = self._current.get(host)
+        return [issued.path for issued in self._present[host] if not current or issued.path != current.path]
+
+    def all_paths(self, host: str) -> list[str]:
+        return self.earlier_paths(host) + ([self._current[host].path] if host in self._current else [])
+
+    def waiting_since(self, host: str) -> int:
+        own = [self._current[host]] if host in self._current else self._present[host]
+        return min((issued.since for issued in own), default=0)
+
+    def share(self, control_planes: list[Host]) -> list[Problem]:
+        inputs, founding = self._inputs, self.ledger.founding
+        if not (control_planes and self._part):
+            return []
+        sharing_inputs = SharingInputs(
+            cluster=inputs.cluster,
+            common=inputs.selection.common,
             hosts=control_planes,
-            objects=situation.inspection["objects"],
-            files=situation.inspection["files"],
-            founded_with=self._founding.secrets if self._founding else {},
-            read_file=read_file,
-            grants=situation.seen.grants,
-            remembered_nonce=situation.ledger.nonce,
-            ttl=max(map(_ttl, control_planes)),
+            objects=inputs.inspection["objects"],
+            files=inputs.inspection["files"],
+            founded_with=founding.secrets if founding else {},
+            read_file=self._outside.read_file,
+            tokens=inputs.state.tokens,
+            remembered_nonce=inputs.ledger.nonce,
+            ttl=max(host.token_ttl for host in control_planes),
             now=self._now,
-            chance=self._chance,
+            rng=self._outside.rng,
         )
         problems: list[Problem] = []
         with collecting(problems):
-            self._sharing = self._distribution.share(inputs)
-        plan.problems += [replace(problem, host=control_planes[0].name) for problem in problems]
-        plan.writes += self._sharing.writes
-        plan.shared.update({grant.token_id: grant for grant in filter(None, [self._sharing.grant])})
-        if self._sharing.grant and self._sharing.grant.holders:
-            plan.ledger.nonce = self._sharing.grant.nonce
+            self._sharing = self._part.share(sharing_inputs)
+        self.shared_writes += self._sharing.writes
+        if owner := self._sharing.owner:
+            self.shared[owner.token_id] = owner
+            self.ledger.nonce = owner.nonce if owner.holders else self.ledger.nonce
+        return [replace(problem, host=control_planes[0].name) for problem in problems]
 
-    def issue(self, row: HostPlan, reserved: Json) -> Credentials:
-        """Call it for control planes first: they join first."""
+    def credentials_for(self, row: HostPlan, reserved: Reservation) -> Credentials:
         host = row.host
         shared = self._sharing.credentials.get(host.name, Credentials(""))
-        supplied = host.settings.token
-        expiring = supplied and self._distribution.bootstrap_token_in(supplied)
-        lasts = bool(shared.lasting or (supplied and not expiring))
-        if lasts and not host.over_ssh and not host.settings.embed_lasting_secrets:
-            instead = "" if host.is_control_plane else "give a token that expires, as a live run makes; or "
+        if self._part is None:
+            token, row.expiry = "", "never"
+            if self._inputs.cluster.live:
+                self._issue_for_first_boot(row, tokens.id_without_token(host.name), "")
+        elif shared.token or host.settings.token:
+            token, row.expiry = self._given_token(host, shared, self._part)
+        else:
+            self._require_consent(host, bool(shared.lasting))
+            token, expires = self._own_token(row, reserved, self._part)
+            row.expiry = self._expiry(expires, shared)
+        if not host.delivery.reaches_host and (self._inputs.cluster.live or self._inputs.cluster.founder):
+            kept = "" if shared.token or host.settings.token else token
+            self.ledger.waiting[host.name] = {"token": kept, **row.reservation}
+        return replace(shared, token=token, ttl=self._founding_ttl() if host.founds else 0)
+
+    def _require_consent(self, host: Host, has_lasting_secrets: bool) -> None:
+        if has_lasting_secrets and not host.delivery.may_hold_lasting_secrets(host.settings):
+            instead = (
+                ""
+                if host.is_control_plane
+                else "give a token that expires, or let the run reach the cluster and create one; or "
+            )
             raise refuse(
                 "this user-data would hold secrets that never expire, for anyone who can read the machine's metadata",
                 f"{instead}set it to true to accept that",
                 "kubejoin_embed_lasting_secrets",
             )
-        cluster, founding, expires = self._situation.cluster, self._founding, None
-        if shared.token or supplied:
-            token, expires = shared.token or supplied or "", self._check_supplied(host, expiring) if expiring else None
-        elif founding and (host.founds or (cluster.founder and not cluster.live)):
-            token = founding.token
-        elif founding and not host.over_ssh and reserved.get("token") == founding.token:
-            token, expires = founding.token, self._now + _ttl(host) // 2
-            self._founding_token_holders.append(host)
-        elif not cluster.live:
-            raise refuse(
-                "a declared cluster needs a token",
-                f"make one with `{cluster.distribution} token create`",
-                "kubejoin_token",
-            )
-        else:
-            token = (not host.over_ssh and reserved.get("token")) or tokens.mint(self._chance)
-            row.grant = self._grant(row, token)
-            expires = row.grant.expires
-        if not host.over_ssh:
-            row.expiry = "never" if shared.token or (supplied and not expiring) else self._expiry(expires, shared)
-            if cluster.live or cluster.founder:
-                self._plan.ledger.waiting[host.name] = {
-                    "token": "" if shared.token or supplied else token,
-                    **row.reservation,
-                }
-        return replace(shared, token=token, ttl=self._founding_ttl if host.founds else 0)
 
-    @property
+    def _given_token(self, host: Host, shared: Credentials, part: CredentialsPart) -> tuple[str, str]:
+        """The user's, or the one that all servers share. Also gives when it expires."""
+        supplied = host.settings.token or ""
+        expiring = supplied and part.bootstrap_token_in(supplied)
+        self._require_consent(host, bool(shared.lasting or (supplied and not expiring)))
+        expires = self._check_supplied(host, expiring, part) if expiring else None
+        return shared.token or supplied, "never" if shared.token or not expiring else self._expiry(expires, shared)
+
+    def _own_token(self, row: HostPlan, reserved: Reservation, part: CredentialsPart) -> tuple[str, int | None]:
+        host, cluster, founding = row.host, self._inputs.cluster, self.ledger.founding
+        if founding and (host.founds or (cluster.founder and not cluster.live)):
+            return founding.token, None
+        if founding and reserved.get("token") == founding.token:
+            self._founding_token_holders.append(host)
+            return founding.token, self._now + host.token_ttl // 2
+        if not cluster.live:
+            fix = f"make one with `{cluster.distribution} token create`"
+            raise refuse("a declared cluster needs a token", fix, "kubejoin_token")
+        token = reserved.get("token") or tokens.mint(self._outside.rng)
+        token_id = token.partition(".")[0]
+        if not host.delivery.reaches_host:
+            return token, self._issue_for_first_boot(row, token_id, token).expires
+        issued = self._current[host.name] = IssuedToken(token_id, host.name, 0, name=row.name)
+        needs_signature = part.needs_signature(cluster, host)
+        self.steps[host.name] = IssueToken(host.name, issued, token, part.token_group, host.token_ttl, needs_signature)
+        return token, None
+
+    def _issue_for_first_boot(self, row: HostPlan, token_id: str, token: str) -> IssuedToken:
+        host, ttl = row.host, row.host.token_ttl
+        present = next((other for other in self._present[host.name] if other.token_id == token_id), None)
+        # With no token, any record of the host tells since when it has waited.
+        alive = [
+            each for each in self._present[host.name] if each.expires > self._now and (each is present or not token)
+        ]
+        issued = IssuedToken(
+            token_id=token_id,
+            host=host.name,
+            expires=self._now + ttl,
+            first_boot=True,
+            name=row.name,
+            method=row.reservation.get("method", ""),
+            addresses=row.reservation.get("addresses", []),
+            peer=row.reservation.get("peer", ""),
+            since=min((each.since for each in alive), default=self._now),
+        )
+        if present and replace(present, expires=issued.expires) == issued and not present.needs_renewal(self._now, ttl):
+            issued = present
+        else:
+            group = self._part.token_group if self._part else None
+            self.steps[host.name] = IssueToken(host.name, issued, token, group)
+        self._current[host.name] = issued
+        return issued
+
     def _founding_ttl(self) -> int:
-        founder = next(host for host in self._situation.selection.hosts if host.founds)
-        # Over SSH nobody uses the token that a founder insists on making: each host gets its own.
-        return 1 if founder.over_ssh else _ttl(founder)
+        founder = next(host for host in self._inputs.selection.hosts if host.founds)
+        # Where the run reaches the cluster, nobody uses the token that a founder insists on making.
+        return 1 if self._inputs.cluster.live else founder.token_ttl
 
     def keep_founding_token(self) -> None:
         """The token that a founder made at its boot lives on while a machine waits with it, and no longer."""
-        plan, founding = self._plan, self._founding
-        if not (founding and founding.first_boot and self._situation.cluster.live):
+        founding = self.ledger.founding
+        if not (founding and founding.first_boot and self._inputs.cluster.live and self._part):
             return
         token_id = founding.token.partition(".")[0]
         holders = sorted(
-            host_id(name) for name, entry in plan.ledger.waiting.items() if entry["token"] == founding.token
+            host_id(name) for name, entry in self.ledger.waiting.items() if entry["token"] == founding.token
         )
-        present, ttl = plan.shared.get(token_id), max(map(_ttl, self._founding_token_holders), default=0)
+        present = self.shared.get(token_id)
+        ttl = max((host.token_ttl for host in self._founding_token_holders), default=0)
         if holders:
-            plan.shared[token_id] = replace(present or Grant(token_id, "", 0), holders=holders)
-        if ttl and (not present or present.needs_rearming(self._now, ttl)):
-            plan.shared[token_id] = Grant(token_id, "", self._now + ttl, holders=holders)
-            plan.writes.append(tokens.write(plan.shared[token_id], founding.token, self._distribution.token_group))
+            self.shared[token_id] = replace(present or IssuedToken(token_id, "", 0), holders=holders)
+        if ttl and (not present or present.needs_renewal(self._now, ttl)):
+            self.shared[token_id] = IssuedToken(token_id, "", self._now + ttl, holders=holders)
+            self.shared_writes.append(tokens.write(self.shared[token_id], founding.token, self._part.token_group))
 
-    def _check_supplied(self, host: Host, token: str) -> int | None:
-        if self._situation.cluster.live:
-            secret = self._situation.inspection["objects"].get(tokens.path_of(token))
-            signs = self._distribution.needs_signature(self._situation.cluster, host)
-            return tokens.check_supplied(token, secret, self._now, signs)
-        facts = self._situation.facts_of(host)
-        if facts and facts.get("token_check", {}).get("status") == 401:
-            raise refuse(
-                "the cluster refuses this token: it has expired or is unknown", "supply a live one", "kubejoin_token"
-            )
+    def _check_supplied(self, host: Host, token: str, part: CredentialsPart) -> int | None:
+        inputs = self._inputs
+        if inputs.cluster.live:
+            secret = inputs.inspection["objects"].get(tokens.path_of(token))
+            return tokens.check_supplied(token, secret, self._now, part.needs_signature(inputs.cluster, host))
+        facts = inputs.facts_of(host)
+        if facts and "token_check" in facts and facts["token_check"]["status"] == 401:
+            cause = "the cluster refuses this token: it has expired or is unknown"
+            raise refuse(cause, "supply a live one", "kubejoin_token")
         return None
 
-    def _grant(self, row: HostPlan, token: str) -> Grant:
-        host, token_id, ttl = row.host, token.partition(".")[0], _ttl(row.host)
-        if host.over_ssh:
-            turns = self._over_ssh[True] + (
-                0 if host.is_control_plane else self._over_ssh[False] // self._situation.forks
-            )
-            self._over_ssh[host.is_control_plane] += 1
-            grant = Grant(token_id, host.name, self._now + ttl + turns * _SECONDS_PER_TURN, name=row.name)
-        else:
-            present = next((other for other in self.grants[host.name] if other.token_id == token_id), None)
-            since = present.since if present and present.expires > self._now else self._now
-            grant = Grant(token_id, host.name, self._now + ttl, True, row.name, **row.reservation, since=since)
-            if (
-                present
-                and replace(present, expires=grant.expires) == grant
-                and not present.needs_rearming(self._now, ttl)
-            ):
-                return present
-        self._plan.writes.append(tokens.write(grant, token, self._distribution.token_group))
-        return grant
-
     def _expiry(self, token_expires: int | None, shared: Credentials) -> str:
-        if self._situation.cluster.founder and not self._situation.cluster.live:
-            seconds = min(self._founding_ttl, DEFAULT_USER_DATA_TTL) if shared.certificate_key else self._founding_ttl
-            return f"{seconds // 60} minutes after {self._situation.cluster.founder} has booted"
-        grant = self._sharing.grant if shared.certificate_key else None
-        moments = [moment for moment in (token_expires, grant and grant.expires) if moment]
-        unknown = "when the supplied token does" if not self._situation.cluster.live else "never"
+        cluster = self._inputs.cluster
+        if cluster.founder and not cluster.live:
+            ttl = self._founding_ttl()
+            seconds = min(ttl, DEFAULT_USER_DATA_TTL) if shared.certificate_key else ttl
+            return f"{seconds // 60} minutes after {cluster.founder} has booted"
+        owner = self._sharing.owner if shared.certificate_key else None
+        moments = [moment for moment in (token_expires, owner and owner.expires) if moment]
+        unknown = "never" if cluster.live else "when the supplied token does"
         when = tokens.timestamp(min(moments)) if moments else unknown
-        return f"{when}, or 2h after the certificates were uploaded" if shared.certificate_key and not grant else when
+        return f"{when}, or 2h after the certificates were uploaded" if shared.certificate_key and not owner else when

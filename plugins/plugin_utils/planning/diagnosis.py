@@ -7,19 +7,20 @@ from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 
-from ...module_utils.calls import Json
 from ...module_utils.errors import Problem
+from ...module_utils.protocol import HostFacts
 from ..inputs import network
 from ..model import Cluster, NodeSpec
-from .plan import HostPlan, Situation
+from ..model.plan import HostPlan
+from .plan_input import PlanInput
 
 # New certificates are backdated by five minutes. Well before that, tokens and leases start to misbehave.
 _CLOCK_TOLERANCE = 120
-_CHOOSE = "choose the right one with kubejoin_node_interface, _node_cidr or _node_ip"
+_CHOOSE = "choose the right one with kubejoin_node_interface, kubejoin_node_cidr or kubejoin_node_ip"
 _NO_UUID = ("", "00000000-0000-0000-0000-000000000000", "03000200-0400-0500-0006-000700080009")
 
 
-def of_host(spec: NodeSpec, cluster: Cluster, facts: Json, mends_proxy: bool) -> tuple[list[Problem], list[str]]:
+def of_host(spec: NodeSpec, cluster: Cluster, facts: HostFacts, fixes_proxy: bool) -> tuple[list[Problem], list[str]]:
     """Blockers and notes."""
     problems = []
     ahead = max((reach["clock_ahead"] for reach in facts["reach"]), key=abs, default=0)
@@ -42,7 +43,7 @@ def of_host(spec: NodeSpec, cluster: Cluster, facts: Json, mends_proxy: bool) ->
     dialled = dict.fromkeys(each.host for each in (*spec.addresses, cluster.address))
     dialled |= dict.fromkeys(spec.ips[:1] if spec.host.is_control_plane else ())
     caught = [host for host in dialled if any(not is_exempt(host, exceptions) for exceptions in facts["no_proxy"])]
-    if caught and not mends_proxy:
+    if caught and not fixes_proxy:
         fix = "add that to no_proxy, in /etc/environment and for the kubelet, or set kubejoin_prepare"
         problems.append(Problem(f"its proxy would catch the traffic to {', '.join(caught)}", fix))
 
@@ -70,9 +71,9 @@ def is_exempt(host: str, no_proxy: str) -> bool:
     return False
 
 
-def between_hosts(rows: list[HostPlan], situation: Situation) -> None:
+def between_hosts(rows: list[HostPlan], inputs: PlanInput) -> None:
     """Two nodes with one address or one product UUID: clones, or a NAT interface that every machine has."""
-    leaving = {row.eviction.node for row in rows if row.eviction}
+    leaving = {row.removal.node_name for row in rows if row.removal}
     addresses, uuids = defaultdict(list), defaultdict(list)
 
     def note(name: str, ips: Iterable[str], uuid: str) -> None:
@@ -80,17 +81,17 @@ def between_hosts(rows: list[HostPlan], situation: Situation) -> None:
             addresses[ip].append(name)
         uuids[uuid].append(name)
 
-    for node in situation.seen.nodes.values():
+    for node in inputs.state.nodes.values():
         if node.ready and node.name not in leaving:
             note(node.name, node.ips, node.system_uuid)
     joining = [(row, row.spec, row.name or row.host.name) for row in rows if row.spec]
     for _, spec, name in joining:
-        note(name, spec.ips, (spec.facts or {}).get("product_uuid", ""))
+        note(name, spec.ips, spec.facts["product_uuid"] if spec.facts else "")
     for row, spec, name in joining:
         for ip in spec.ips:
             if other := next((each for each in addresses[ip] if each != name), None):
                 row.block(Problem(f"its address {ip} is also that of {other}, as on a NAT interface", _CHOOSE))
-        uuid = (spec.facts or {}).get("product_uuid", "")
+        uuid = spec.facts["product_uuid"] if spec.facts else ""
         if uuid not in _NO_UUID and (other := next((each for each in uuids[uuid] if each != name), None)):
             fix = "give the clone a UUID of its own in the hypervisor"
             row.block(Problem(f"its product UUID is also that of {other}", fix), about_identity=True)

@@ -9,19 +9,18 @@ from contextlib import suppress
 from dataclasses import replace
 
 from ...module_utils.errors import JoinError, Problem, raise_all, refuse
-from .. import pki, tokens
+from .. import pki
 from ..addresses import Machine
 from ..distributions import DISTRIBUTIONS
 from ..inputs import documents, formats, network
 from ..inputs.formats import Version
 from ..inputs.network import Endpoint
-from ..model import Cluster, Host
-from . import finding, node_spec
-from .finding import Sighting
-from .plan import Founding, Ledger, Plan, Situation
+from ..model import Cluster, ClusterState, Host, tokens
+from ..model.ledger import KUBECONFIG, Founding, Ledger
+from . import discovery, node_spec
+from .plan_input import PlanInput
 from .selection import Selection
 
-KUBECONFIG = "admin.conf"
 _SETTING = "kubejoin_create"
 _NOT_KNOWN_YET = Version(0, 0)
 _MADE_HERE = ("ca_cert", "ca_cert_file", "token", "certificate_key", "pki_dir")
@@ -40,57 +39,70 @@ def _founder(selection: Selection) -> Host:
     return founder
 
 
-def is_wanted(selection: Selection, seen: Sighting | None, ledger: Ledger) -> bool:
-    """A cluster that stands is not founded again, unless it is our own unfinished one."""
-    if seen is None:
+def found_or_new(search: discovery.Search, ledger: Ledger | None, now: int, rng: random.Random) -> PlanInput:
+    """The cluster that the search has found, or the one to found. `ledger` is given only with kubejoin_create."""
+    raise_all(search.problems)
+    selection = search.selection
+    if ledger and _is_wanted(selection, search.state, ledger):
+        return _begin(selection, search.answers, ledger, now, rng)
+    if search.state is None:
+        raise JoinError(*search.not_found().problems, *selection.all_problems)
+    return PlanInput(selection, search.state)
+
+
+def _is_wanted(selection: Selection, state: ClusterState | None, ledger: Ledger) -> bool:
+    """A cluster that exists is not founded again, unless it is our own unfinished one."""
+    if state is None:
         return not selection.common.kubeconfig
     begun = ledger.founding
-    unfinished = begun and not begun.first_boot and begun.founder == seen.source
-    return bool(unfinished) and seen.cluster.authority.same_as(ledger.cluster)
+    unfinished = begun and not begun.first_boot and begun.founder == state.source
+    return bool(unfinished) and state.cluster.authority.same_as(ledger.cluster)
 
 
-def begin(
-    selection: Selection, answers: Mapping[str, JoinError | None], ledger: Ledger, now: int, chance: random.Random
-) -> Situation:
+def _begin(
+    selection: Selection, answers: Mapping[str, JoinError | None], ledger: Ledger, now: int, rng: random.Random
+) -> PlanInput:
     """`answers` has what each control plane said that SSH could ask: None for "I am empty"."""
     founder, common = _founder(selection), selection.common
-    distribution = DISTRIBUTIONS[finding.declared_distribution(common)]
+    distribution = DISTRIBUTIONS[discovery.declared_distribution(common)]
+    part, is_live = distribution.require(distribution.founding, "founding"), founder.delivery.reaches_host
     raise_all(_obstacles(selection, founder, answers, ledger))
     others = [host for host in selection.control_planes if host.name != founder.name]
-    blueprint = distribution.blueprint(founder, others)
-    endpoint, version = common.endpoint or blueprint.endpoint, common.kubernetes_version or blueprint.version
-    if (not endpoint and not (founder.over_ssh or founder.settings.node_ip)) or (
-        others and not endpoint and blueprint.needs_endpoint
-    ):
+    new_cluster = part.new_cluster(founder, others)
+    endpoint, version = common.endpoint or new_cluster.endpoint, common.kubernetes_version or new_cluster.version
+    has_own_address = is_live or founder.settings.node_ip
+    if not endpoint and (not has_own_address or (others and new_cluster.needs_endpoint)):
         fix = "set it to a load balancer, a virtual address or a DNS name in front of the control planes"
         raise refuse("a new cluster needs a stable address", fix, "kubejoin_endpoint")
-    if not version and not founder.over_ssh:
+    if not version and not is_live:
         raise refuse("a new cluster needs a version", "set it to that of the boot image", "kubejoin_kubernetes_version")
 
     founding = ledger.founding or Founding(
-        founder.name,
-        not founder.over_ssh,
-        distribution.new_secrets(founder, now),
-        tokens.mint(chance),
+        founder=founder.name,
+        first_boot=not is_live,
+        secrets=part.new_secrets(founder, now),
+        token=tokens.mint(rng),
         # Kept, since a change to the founder's user-data would rebuild it.
-        [address for host in others for address in (host.settings.node_ip or [host.ssh_address])[:1]],
+        siblings=[address for host in others for address in (host.settings.node_ip or [host.ssh_address])[:1]],
     )
-    nonce = ledger.nonce or chance.randbytes(16).hex()
-    machines = [finding.machine_of(host) for host in ([founder] if founder.over_ssh else selection.control_planes)]
+    nonce = ledger.nonce or rng.randbytes(16).hex()
+    machines = [discovery.machine_of(host) for host in ([founder] if is_live else selection.control_planes)]
     cluster = Cluster(
         distribution=distribution.name,
         version=version or _NOT_KNOWN_YET,
-        authority=pki.authority(founding.secrets[distribution.ca_secret], ""),
+        authority=pki.authority(founding.secrets[part.ca_secret], ""),
         endpoint=endpoint and endpoint.or_port(network.API_PORT),
         machines=tuple(machines),
         has_ready_node=False,
-        live=founder.over_ssh,
+        live=is_live,
         founder=founder.name,
-        details=blueprint.details,
+        details=new_cluster.details,
     )
     hosts = [replace(host, founds=host is founder) for host in selection.hosts]
-    seen = Sighting(cluster, founder.name if founder.over_ssh else "", finding.way_of(distribution))
-    return Situation(replace(selection, hosts=hosts), seen, ledger=replace(ledger, founding=founding, nonce=nonce))
+    state = ClusterState(
+        cluster, founder.name if is_live else "", distribution.hosts.access if distribution.hosts else None
+    )
+    return PlanInput(replace(selection, hosts=hosts), state, ledger=replace(ledger, founding=founding, nonce=nonce))
 
 
 def _obstacles(
@@ -102,7 +114,9 @@ def _obstacles(
         for name in _MADE_HERE
         if getattr(selection.common, name) or getattr(founder.settings, name)
     ]
-    if ledger.cluster and not (begun and (begun.founder, begun.first_boot) == (founder.name, not founder.over_ssh)):
+    if ledger.cluster and not (
+        begun and (begun.founder, begun.first_boot) == (founder.name, not founder.delivery.reaches_host)
+    ):
         cause = "belongs to a cluster that was founded before, or on another host"
         problems.append(Problem(cause, "choose a new folder for a new cluster", "kubejoin_output_dir"))
     for host in selection.control_planes:
@@ -114,15 +128,15 @@ def _obstacles(
             problems.append(Problem("to found a cluster, every control plane must answer and be empty", host=host.name))
     if founder.name in ledger.joined:
         fix = f"leave it out, and set kubejoin_kubeconfig to the {KUBECONFIG} in the output folder"
-        problems.append(Problem("this cluster stands already", fix, _SETTING))
+        problems.append(Problem("the cluster already exists", fix, _SETTING))
     return problems
 
 
-def settle(situation: Situation) -> None:
+def settle(inputs: PlanInput) -> None:
     """Fill in what only the founder could tell: its version and its address."""
-    cluster = situation.cluster
-    founder = next(host for host in situation.selection.hosts if host.founds)
-    facts, ips, version = situation.facts.get(founder.name), founder.settings.node_ip, cluster.version
+    cluster = inputs.cluster
+    founder = next(host for host in inputs.selection.hosts if host.founds)
+    facts, ips, version = inputs.facts.get(founder.name), founder.settings.node_ip, cluster.version
     if isinstance(facts, dict) and "versions" in facts:
         with suppress(JoinError):
             ips = node_spec.own_ips(founder, facts, "", "")
@@ -141,8 +155,8 @@ def settle(situation: Situation) -> None:
             Problem("cannot be told from this host", "set it", f"kubejoin_{name}", founder.name) for name in unknown
         )
     endpoint = cluster.endpoint or Endpoint(ips[0] if ips else founder.ssh_address, network.API_PORT)
-    situation.seen.cluster = replace(cluster, version=version, endpoint=endpoint)
-    if begun := situation.ledger.founding:
+    inputs.state.cluster = replace(cluster, version=version, endpoint=endpoint)
+    if begun := inputs.ledger.founding:
         if begun.endpoint not in ("", str(endpoint)):
             raise refuse(
                 f"holds the CA of the cluster at {begun.endpoint}, and this one is at {endpoint}",
@@ -152,14 +166,12 @@ def settle(situation: Situation) -> None:
         begun.endpoint = str(endpoint)
 
 
-def complete(plan: Plan, cluster: Cluster, now: int) -> None:
-    """Give the user a way in."""
-    founding = plan.ledger.founding
-    if founding is None or plan.stopped:
-        return
-    founding.admin = founding.admin or list(
-        DISTRIBUTIONS[cluster.distribution].admin_pair(founding.secrets, cluster, now)
-    )
+def admin_kubeconfig(ledger: Ledger, inputs: PlanInput, now: int) -> bytes:
+    """The user's way in. Its certificate is kept in the ledger, so that the file stays the same."""
+    cluster, distribution = inputs.cluster, inputs.distribution
+    founding = distribution.require(ledger.founding, "founding")
+    part = distribution.require(distribution.founding, "founding")
+    founding.admin = founding.admin or list(part.admin_pair(founding.secrets, cluster, now))
     ca_cert, certificate, key = (
         base64.b64encode(pem.encode()).decode() for pem in (cluster.authority.pem, *founding.admin)
     )
@@ -172,4 +184,4 @@ def complete(plan: Plan, cluster: Cluster, now: int) -> None:
         "contexts": [{"name": "admin", "context": {"cluster": "kubernetes", "user": "admin"}}],
         "current-context": "admin",
     }
-    plan.kubeconfig = documents.dump(kubeconfig).encode()
+    return documents.dump(kubeconfig).encode()

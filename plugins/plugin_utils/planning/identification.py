@@ -5,51 +5,57 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from ...module_utils.calls import Json
 from ...module_utils.errors import JoinError, Unreachable, raise_all, refuse
 from ...module_utils.nodes import short_name
+from ...module_utils.protocol import EtcdMember, HostFacts
 from ..inputs import formats, network
 from ..model import Host, Node
 from . import etcd, membership
-from .plan import Situation
+from .plan_input import PlanInput
 
 
 @dataclass(frozen=True)
 class Identity:
     node: Node | None
-    member: Json | None
+    member: EtcdMember | None
     name: str  # what the cluster knows it by, with or without a Node; empty if that name is another's
     has_traces: bool  # its machine answers, and there is something on it to wipe
     may_be_ready: bool  # the proof is strong enough to take a Node that works
 
 
-def identify(host: Host, situation: Situation) -> Identity:
+def identify(host: Host, inputs: PlanInput) -> Identity:
     """The one function that decides. What it returns may be destroyed; where there is doubt, it raises."""
-    answer = situation.facts.get(host.name)
+    answer = inputs.facts.get(host.name)
     if isinstance(answer, JoinError) and not isinstance(answer, Unreachable):
         raise answer
-    facts, names = situation.facts_of(host), _Names(host, situation)
-    machine = _Machine(facts, situation) if facts else None
-    node = _find_node(names, machine, situation)
+    facts, names = inputs.facts_of(host), _Names(host, inputs)
+    machine = _Machine(facts, inputs) if facts else None
+    node = _find_node(names, machine, inputs)
     if machine:
-        _check_machine(names, machine, node, situation)
+        _check_machine(names, machine, node, inputs)
     if node and not (machine and (machine.is_named(node) or names.includes(machine.hostname))):
-        _check_address(names, machine, node, situation)
+        _check_address(names, machine, node, inputs)
     name = node.name if node else next(iter([*(machine.node_names if machine else ()), names.likeliest]))
-    name = "" if not node and name in situation.seen.nodes else name
-    member = _find_member(names, name, machine, node, situation)
+    name = "" if not node and name in inputs.state.nodes else name
+    member = _find_member(names, name, machine, node, inputs)
     if not node:
-        _check_near_matches(names, machine, member, situation)
+        _check_near_matches(names, machine, member, inputs)
 
-    if host.over_ssh:
+    if host.delivery.reaches_host:
         may_be_ready = bool(node and machine and machine.proves(node))
     else:
         may_be_ready = bool(node and (node.joined_as == host.id or node.name == names.stated))
     if node and node.ready and not may_be_ready and not names.is_replaced:
         raise _unproved(host, node, answer)
     if member and member["healthy"] and not member["learner"] and not (node and node.ready and names.is_replaced):
-        _check_live_member(member, machine, bool(node) and not host.over_ssh)
+        _check_live_member(member, machine, bool(node) and not host.delivery.reaches_host)
     return Identity(node, member, name, bool(machine and machine.has_traces), may_be_ready)
+
+
+def may_be_control_plane(host: Host, inputs: PlanInput) -> bool:
+    """By its group or by its files, whatever has become of its Node."""
+    facts = inputs.facts_of(host)
+    return host.is_control_plane or bool(facts and facts["leaving"]["is_control_plane"])
 
 
 def is_like(one: str, other: str) -> bool:
@@ -63,14 +69,14 @@ def is_like(one: str, other: str) -> bool:
 class _Names:
     """What the inventory says of the host, and of the others."""
 
-    def __init__(self, host: Host, situation: Situation) -> None:
+    def __init__(self, host: Host, inputs: PlanInput) -> None:
         given = host.settings.node_name or ""
         self.host = host
         self.stated = "" if formats.uses_instance_data(given) else given
         self.likeliest = self.stated or host.name.lower()
-        self.is_replaced = host.name in (situation.selection.common.replace or ())
-        self.other_ids = situation.selection.inventory_ids - {host.id}
-        dialled = situation.inspection.get("dialled", {}).get(host.ssh_address, ())
+        self.is_replaced = inputs.is_replaced(host)
+        self.other_ids = inputs.selection.inventory_ids - {host.id}
+        dialled = inputs.inspection["resolved"].get(host.ssh_address, ())
         # Kubespray's `ip` is the node's own, whatever address SSH takes.
         self.addresses = set(filter(None, host.settings.node_ip or [network.as_ip(host.ssh_address), *dialled]))
 
@@ -93,18 +99,18 @@ class _Names:
 class _Machine:
     """What the machine at the host's address says of itself."""
 
-    def __init__(self, facts: Json, situation: Situation) -> None:
+    def __init__(self, facts: HostFacts, inputs: PlanInput) -> None:
         identity, leaving, self._facts = facts["identity"], facts["leaving"], facts
         self.hostname: str = facts["hostname"].lower()
         self.addresses: set[str] = {entry["address"] for entry in facts["addresses"]}
-        self._wiped = [node.name for node in situation.seen.nodes.values() if node.uid == leaving["wiped_node"]]
+        self._wiped = [node.name for node in inputs.state.nodes.values() if node.uid == leaving["wiped_node"]]
         own = filter(None, (identity["name"], *leaving["other_names"], *facts["claim"].split()[2:3], *self._wiped))
         original = self._original()
         self.original = original.name if original else ""
         # A clone's certificate and flags speak of the machine that it was copied from.
         self.joined_as: str = "" if original else leaving["joined_as"]
         self.node_names = list(dict.fromkeys(name for name in own if name != self.original))
-        holds_our_keys = leaving["keys"] and membership.is_of_this_cluster(facts, situation)
+        holds_our_keys = leaving["keys"] and membership.is_of_this_cluster(facts, inputs)
         self.has_traces = bool(facts["leftovers"] or identity["name"] or facts["claim"] or holds_our_keys)
 
     def _original(self) -> Node | None:
@@ -126,8 +132,8 @@ class _Machine:
         return is_accepted and not membership.is_elsewhere(node, self._facts)
 
 
-def _find_node(names: _Names, machine: _Machine | None, situation: Situation) -> Node | None:
-    nodes, host = situation.seen.nodes, names.host
+def _find_node(names: _Names, machine: _Machine | None, inputs: PlanInput) -> Node | None:
+    nodes, host = inputs.state.nodes, names.host
     labelled = [node for node in nodes.values() if node.joined_as == host.id]
     if stated := nodes.get(names.stated):
         if not (machine and machine.is_named(stated)):
@@ -149,9 +155,9 @@ def _find_node(names: _Names, machine: _Machine | None, situation: Situation) ->
     return next(iter(labelled + named), None)
 
 
-def _check_machine(names: _Names, machine: _Machine, node: Node | None, situation: Situation) -> None:
+def _check_machine(names: _Names, machine: _Machine, node: Node | None, inputs: PlanInput) -> None:
     """Nothing on the machine may say that it is another."""
-    nodes, host = situation.seen.nodes, names.host
+    nodes, host = inputs.state.nodes, names.host
     others = [other for other in nodes.values() if other is not node]
 
     def another(evidence: str, name: str = "") -> JoinError:
@@ -165,7 +171,9 @@ def _check_machine(names: _Names, machine: _Machine, node: Node | None, situatio
         is_free = name not in nodes and not names.other_host(name)
         is_tied = names.resembles(name) or machine.joined_as == host.id or network.as_ip(host.name)
         if not ((node and name == node.name) or (is_free and is_tied)):
-            raise another(f"it is, or was, the Node {name}", name)
+            label = nodes[name].joined_as if name in nodes else None
+            joined = f", which was joined as the host {label}" if label not in (None, name) else ""
+            raise another(f"it is, or was, the Node {name}{joined}", name)
     if machine.joined_as in names.other_ids:
         raise another(f"it was joined as the host {machine.joined_as}")
     if not (node and is_like(machine.hostname, node.name)):
@@ -182,14 +190,14 @@ def _check_machine(names: _Names, machine: _Machine, node: Node | None, situatio
         # It is to be wiped, and no certificate or flag says whose it is.
         if (stated := host.settings.node_ip) and machine.addresses.isdisjoint(stated):
             raise another(f"it does not have the host's {stated[0]}")
-        is_tied = names.resembles(machine.hostname) or (node and is_like(machine.hostname, node.name))
-        if not (is_tied or names.stated or machine.joined_as == host.id or network.as_ip(host.name)):
+        is_its_name = names.resembles(machine.hostname) or (node and is_like(machine.hostname, node.name))
+        if not (is_its_name or names.stated or machine.joined_as == host.id or network.as_ip(host.name)):
             raise another(f"its host name is {machine.hostname}", node.name if node else machine.hostname)
 
 
-def _check_address(names: _Names, machine: _Machine | None, node: Node, situation: Situation) -> None:
+def _check_address(names: _Names, machine: _Machine | None, node: Node, inputs: PlanInput) -> None:
     """With nothing but a name or a label to go by, the Node must not be somewhere else: clusters share host names."""
-    if node.name == names.stated or (machine and names.is_replaced and not machine.has_traces):
+    if node.name == names.stated or (machine and is_like(machine.hostname, node.name)):
         return
     known = {address for kind, address in node.machine.addresses if kind.endswith("IP")}
     _require_overlap(f"the Node {node.name}", node.name, known, machine.addresses if machine else names.addresses)
@@ -208,14 +216,15 @@ def _ips(addresses: Iterable[str]) -> set[str]:
 
 
 def _find_member(
-    names: _Names, name: str, machine: _Machine | None, node: Node | None, situation: Situation
-) -> Json | None:
-    members = etcd.members_to_leave(situation, names.host.is_control_plane or bool(node and node.is_control_plane))
+    names: _Names, name: str, machine: _Machine | None, node: Node | None, inputs: PlanInput
+) -> EtcdMember | None:
+    if may_be_control_plane(names.host, inputs) or (node and node.is_control_plane):
+        etcd.require_visible_members(inputs)
     on_machine = machine.addresses if machine else set()
     addresses = {*(node.ips if node else ()), *on_machine} or names.addresses
     found = []
-    for member in members:
-        is_anothers = member["name"] in situation.seen.nodes or names.other_host(member["name"])
+    for member in etcd.members(inputs):
+        is_anothers = member["name"] in inputs.state.nodes or names.other_host(member["name"])
         if name and member["name"] == name:
             found.append(member)
         elif is_anothers and not on_machine.isdisjoint(member["addresses"]):
@@ -232,9 +241,9 @@ def _find_member(
     return found[0] if found else None
 
 
-def _check_near_matches(names: _Names, machine: _Machine | None, member: Json | None, situation: Situation) -> None:
+def _check_near_matches(names: _Names, machine: _Machine | None, member: EtcdMember | None, inputs: PlanInput) -> None:
     """Before a host counts as having no Node, nothing may be left that could be its own."""
-    nodes, original = situation.seen.nodes, machine.original if machine else ""
+    nodes, original = inputs.state.nodes, machine.original if machine else ""
     addresses = machine.addresses if machine else names.addresses
     # A dead control plane that no host accounts for may be this one, under any name.
     may_be_any = names.host.is_control_plane and not (machine or member)
@@ -253,7 +262,7 @@ def _check_near_matches(names: _Names, machine: _Machine | None, member: Json | 
             node.name, dict.fromkeys(a for _, a in node.machine.addresses), node.is_control_plane and not node.ready
         )
     }
-    for other in etcd.members(situation) or ():
+    for other in etcd.members(inputs):
         name = other["name"]
         is_loose = other != member and name and name not in nodes and not names.other_host(name)
         if is_loose and is_near(name, other["addresses"], not other["healthy"]):
@@ -267,8 +276,8 @@ def _check_near_matches(names: _Names, machine: _Machine | None, member: Json | 
     )
 
 
-def _unproved(host: Host, node: Node, answer: Json | JoinError | None) -> JoinError:
-    if not host.over_ssh:
+def _unproved(host: Host, node: Node, answer: HostFacts | JoinError | None) -> JoinError:
+    if not host.delivery.reaches_host:
         cause = f"the Node {node.name} is Ready, and does not carry this host's label"
         return refuse(cause, f"if it is this host, set kubejoin_node_name to {node.name}")
     if isinstance(answer, JoinError):
@@ -278,7 +287,7 @@ def _unproved(host: Host, node: Node, answer: Json | JoinError | None) -> JoinEr
     return refuse(cause, "check the host's address; if it has just been re-imaged, give the cluster a minute")
 
 
-def _check_live_member(member: Json, machine: _Machine | None, is_first_boot_node: bool) -> None:
+def _check_live_member(member: EtcdMember, machine: _Machine | None, is_first_boot_node: bool) -> None:
     """A member that answers runs on a machine that is alive, and that would keep the cluster's keys."""
     peers = _ips(member["addresses"])
     is_here = machine and machine.has_traces and (not peers or not peers.isdisjoint(machine.addresses))
@@ -289,7 +298,7 @@ def _check_live_member(member: Json, machine: _Machine | None, is_first_boot_nod
         )
 
 
-def clues(host: Host, facts: Json | None) -> list[str]:
+def clues(host: Host, facts: HostFacts | None) -> list[str]:
     """Every name and address by which a Node could have a bearing on this host."""
     found = [host.name, host.ssh_address, host.settings.node_name, *(host.settings.node_ip or ())]
     if facts:

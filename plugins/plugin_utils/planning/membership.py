@@ -5,81 +5,84 @@ from __future__ import annotations
 from collections import defaultdict
 from contextlib import suppress
 
-from ...module_utils.calls import Json
 from ...module_utils.errors import JoinError, Problem
+from ...module_utils.protocol import HostFacts
 from .. import pki
 from ..distributions import DISTRIBUTIONS
 from ..inputs import formats
 from ..model import Host, Node
+from ..model.plan import Action, HostPlan
 from . import etcd
-from .finding import likely_name
-from .plan import Action, HostPlan, Situation
+from .discovery import likely_name
+from .plan_input import PlanInput
 
 _WIPE = "wipe and join it with -e kubejoin_replace=<host>"
 
 
-def classify(situation: Situation) -> list[HostPlan]:
-    nodes = situation.seen.nodes.values()
+def classify(inputs: PlanInput) -> list[HostPlan]:
+    nodes = inputs.state.nodes.values()
     labelled = {node.joined_as: node for node in sorted(nodes, key=lambda node: node.ready)}
-    waiting = {grant.host for grant in situation.seen.grants if grant.first_boot} | situation.ledger.waiting.keys()
-    other_ids = situation.selection.inventory_ids
-    joined, distribution = set(situation.ledger.joined), situation.distribution
+    waiting = {issued.host for issued in inputs.state.tokens if issued.first_boot} | inputs.ledger.waiting.keys()
+    other_ids = inputs.selection.inventory_ids
+    joined, distribution = set(inputs.ledger.joined), inputs.distribution
     rows = []
-    for host in situation.selection.hosts:
+    for host in inputs.selection.hosts:
         row = HostPlan(
             host,
-            Action.RENDER if not host.over_ssh else Action.FOUND if host.founds else Action.JOIN,
-            notes=[*situation.notes.get(host.name, ())],
+            (Action.FOUND if host.founds else Action.JOIN) if host.delivery.reaches_host else Action.RENDER,
+            notes=[*inputs.notes.get(host.name, ())],
         )
-        facts, node = situation.facts.get(host.name), situation.seen.nodes.get(likely_name(host))
-        if host.name in situation.selection.problems:
-            row.block(*situation.selection.problems[host.name])
+        facts, node = inputs.facts.get(host.name), inputs.state.nodes.get(likely_name(host))
+        if host.name in inputs.selection.problems:
+            row.block(*inputs.selection.problems[host.name])
         elif isinstance(facts, JoinError):
             row.block(*facts.problems)
         elif facts is not None:
-            _by_proof(row, facts, situation)
-        elif host.settings.pool or host.name in (situation.selection.common.replace or ()):
+            _by_proof(row, facts, inputs)
+        elif host.settings.pool or inputs.is_replaced(host):
             pass
         elif host.id in labelled:
-            _as_member(row, labelled[host.id], situation)
-        elif host.name in joined and not situation.cluster.live:
+            _as_member(row, labelled[host.id], inputs)
+        elif host.name in joined and not inputs.cluster.live:
             row.action = Action.MEMBER
         elif node and host.name not in waiting and node.joined_as not in other_ids and (node.ready or node.joined_as):
             # No one can ask a first-boot host who it is, so a healthy Node of its name is taken to be it.
-            _as_member(row, node, situation)
+            _as_member(row, node, inputs)
         elif node and host.name in waiting and not node.joined_as and not distribution.kubelet_takes_labels:
             row.name, row.action = node.name, Action.FINISH
         rows.append(row)
     return rows
 
 
-def has_our_claim(facts: Json, situation: Situation) -> bool:
-    return facts["claim"].partition(" ")[0] in situation.cluster.authority.pins and bool(facts["leftovers"])
+def has_our_claim(facts: HostFacts, inputs: PlanInput) -> bool:
+    return facts["claim"].partition(" ")[0] in inputs.cluster.authority.pins and bool(facts["leftovers"])
 
 
-def is_of_this_cluster(facts: Json, situation: Situation) -> bool:
+def is_of_this_cluster(facts: HostFacts, inputs: PlanInput) -> bool:
     """Of a host that is to leave: whether what it holds is this cluster's."""
     pins = [facts["leaving"]["cluster"], facts["claim"].partition(" ")[0]]
     with suppress(JoinError):
         pins += pki.authority(facts["identity"]["ca_cert"], "").pins
-    return facts["identity"]["status"] in (200, 404) or situation.cluster.authority.same_as(pins)
+    return facts["identity"]["status"] in (200, 404) or inputs.cluster.authority.same_as(pins)
 
 
-def is_elsewhere(node: Node, facts: Json) -> bool:
+def is_elsewhere(node: Node, facts: HostFacts) -> bool:
     """A certificate proves a name, not a machine: a clone has it too."""
     own = {entry["address"] for entry in facts["addresses"]}
     return bool(own and node.ips) and own.isdisjoint(node.ips)
 
 
-def other_cluster(host: Host, facts: Json, situation: Situation) -> Problem | None:
-    identity, authority, distribution = facts["identity"], situation.cluster.authority, situation.cluster.distribution
+def other_cluster(host: Host, facts: HostFacts, inputs: PlanInput) -> Problem | None:
+    identity, authority, distribution = facts["identity"], inputs.cluster.authority, inputs.cluster.distribution
     fix = "take it out of the inventory, or remove it from that cluster first"
-    foreign = {path: name for name, each in DISTRIBUTIONS.items() if name != distribution for path in each.traces[:1]}
+    foreign = {
+        each.hosts.traces[0]: name for name, each in DISTRIBUTIONS.items() if each.hosts and name != distribution
+    }
     if kind := next((foreign[path] for path in facts.get("leftovers", ()) if path in foreign), None):
         return Problem(f"belongs to another cluster, of {kind}", fix)
     with suppress(JoinError):
         if identity["status"] != 200 and not authority.same_as((theirs := pki.authority(identity["ca_cert"], "")).pins):
-            ours = situation.seen.source or "this one"
+            ours = inputs.state.source or "this one"
             cause = f"belongs to another cluster: its CA is {theirs}, and {ours} has {authority}"
             return Problem(
                 f"the control planes disagree on the CA. This host {cause}" if host.is_control_plane else cause, fix
@@ -87,23 +90,23 @@ def other_cluster(host: Host, facts: Json, situation: Situation) -> Problem | No
     return None
 
 
-def _by_proof(row: HostPlan, facts: Json, situation: Situation) -> None:
+def _by_proof(row: HostPlan, facts: HostFacts, inputs: PlanInput) -> None:
     name, status = facts["identity"]["name"], facts["identity"]["status"]
-    node = Node(**facts["identity"]["node"]) if status == 200 else None
+    node = Node(**found) if (found := facts["identity"]["node"]) else None
     row.name = name
-    if problem := other_cluster(row.host, facts, situation):
+    if problem := other_cluster(row.host, facts, inputs):
         row.block(problem, about_identity=True)
-    elif row.host.name in (situation.selection.common.replace or ()):
+    elif inputs.is_replaced(row.host):
         row.action = Action.REPLACE
-    elif (half_removed := node or situation.seen.nodes.get(likely_name(row.host))) and half_removed.leaving:
-        _as_member(row, half_removed, situation)
-    elif has_our_claim(facts, situation):
+    elif (half_removed := node or inputs.state.nodes.get(likely_name(row.host))) and half_removed.leaving:
+        _as_member(row, half_removed, inputs)
+    elif has_our_claim(facts, inputs):
         row.action = Action.RESUME
     elif node and is_elsewhere(node, facts):
         cause = f"holds the certificate of the Node {name}, whose address {node.ips[0]} it does not have"
         row.block(Problem(cause, f"if it is a clone, {_WIPE}"))
     elif node:
-        _as_member(row, node, situation)
+        _as_member(row, node, inputs)
     elif name and status == 404:
         fix = f"restart its kubelet, which registers it again; or, {_WIPE}"
         row.block(Problem(f"its kubelet is {name}, but that Node has been deleted", fix), about_identity=True)
@@ -112,17 +115,17 @@ def _by_proof(row: HostPlan, facts: Json, situation: Situation) -> None:
         row.block(Problem(f"the cluster refuses the certificate of its kubelet, {name}", fix), about_identity=True)
     elif name:
         cause = f"its kubelet is {name}, but no API server answers from there to confirm it"
-        row.block(Problem(cause, "mend its way to the cluster's endpoint"))
+        row.block(Problem(cause, "make the cluster's endpoint reachable from the host"))
     elif facts["leftovers"]:
-        row.block(Problem(f"holds files of a join that was not ours: {', '.join(facts['leftovers'])}", _WIPE))
+        row.block(Problem(f"holds files of a join by another tool: {', '.join(facts['leftovers'])}", _WIPE))
 
 
-def _as_member(row: HostPlan, node: Node, situation: Situation) -> None:
+def _as_member(row: HostPlan, node: Node, inputs: PlanInput) -> None:
     row.name = node.name
-    if problem := _half_removed(node, situation):
+    if problem := _half_removed(node, inputs):
         row.block(problem)
         return
-    if node.joined_as == row.host.id and not node.finished and situation.cluster.live:
+    if node.joined_as == row.host.id and not node.finished and inputs.cluster.live:
         row.action = Action.FINISH
         return
     row.action = Action.MEMBER
@@ -131,12 +134,13 @@ def _as_member(row: HostPlan, node: Node, situation: Situation) -> None:
         row.notes.append(f"the Node is not Ready: {node.not_ready_because}")
 
 
-def _half_removed(node: Node, situation: Situation) -> Problem | None:
-    finish = "finish that with the playbook remove_nodes"
-    lacks_member = etcd.lacks_member(node, situation)
+def _half_removed(node: Node, inputs: PlanInput) -> Problem | None:
+    lacks_member = etcd.lacks_member(node, inputs)
     if node.leaving:
-        keep = "" if lacks_member else f"; or keep it, with `kubectl uncordon {node.name}`"
-        return Problem("its removal was begun and not finished", finish + keep)
+        may_stay = not lacks_member and (not node.is_control_plane or inputs.state.etcd_names)
+        keep = f"; or keep it, with `kubectl uncordon {node.name}`" if may_stay else ""
+        fix = f"repeat the command that began it, with kubejoin_remove or kubejoin_replace{keep}"
+        return Problem("its removal was begun and not finished", fix)
     if lacks_member:
         return Problem("it is a control plane with no etcd member", "remove it with remove_nodes, and join it again")
     return None
@@ -154,20 +158,20 @@ def _differences(host: Host, node: Node) -> list[str]:
     return found + [f"its Node lacks {', '.join(missing)}" for missing in (labels, taints) if missing]
 
 
-def check_names(rows: list[HostPlan], situation: Situation) -> None:
+def check_names(rows: list[HostPlan], inputs: PlanInput) -> None:
     """kubeadm takes over a Node that is not Ready without a word, and two kubelets then share it."""
     holders = defaultdict(list)
     for row in rows:
         if row.name:
             holders[row.name].append(row.host.name)
     in_run = {row.host.name for row in rows}
-    reserved = {g.name: g.host for g in situation.seen.grants if g.name and g.first_boot and g.host not in in_run}
+    reserved = {g.name: g.host for g in inputs.state.tokens if g.name and g.first_boot and g.host not in in_run}
     rename = "set another kubejoin_node_name"
     for row in rows:
         if not row.name:
             continue
         other = next((name for name in holders[row.name] if name != row.host.name), None)
-        node = _node_named(row, situation)
+        node = _node_named(row, inputs)
         if other or (row.joins and row.name in reserved):
             cause = f"the name {row.name} is also that of the host {other or reserved[row.name]}"
             row.block(Problem(cause, f"{rename}, or list each machine once"), about_identity=True)
@@ -175,30 +179,30 @@ def check_names(rows: list[HostPlan], situation: Situation) -> None:
             cause = f"the name {row.name} is taken by a Node that is {'Ready' if node.ready else 'not Ready'}"
             fix = f"{rename}; or, if this host takes that machine's place, add -e kubejoin_replace=<host>"
             # At first boot that Node may well be this very host, switched off.
-            row.block(Problem(cause, fix), about_identity=row.host.over_ssh or node.ready)
-        elif record := _stale_name_record(row, situation):
+            row.block(Problem(cause, fix), about_identity=row.host.delivery.reaches_host or node.ready)
+        elif record := _stale_name_record(row, inputs):
             cause = f"node password rejected: the name {row.name} belongs to an earlier installation"
             row.block(Problem(cause, f"{rename}, or delete the Secret kube-system/{record}"), about_identity=True)
 
 
-def _stale_name_record(row: HostPlan, situation: Situation) -> str:
+def _stale_name_record(row: HostPlan, inputs: PlanInput) -> str:
     """A host that still has a password, or that may be booting just now, could be that installation."""
-    distribution, facts = situation.distribution, situation.facts_of(row.host)
-    may_own = (
-        distribution.name_password in facts.get("paths", ()) if facts else row.host.name in situation.ledger.waiting
-    )
-    found = next(map(situation.inspection["objects"].get, distribution.name_records(row.name)), None)
-    return str(found["metadata"]["name"]) if found and row.joins and not (may_own or row.eviction) else ""
+    credentials, facts = inputs.distribution.credentials, inputs.facts_of(row.host)
+    if credentials is None:
+        return ""
+    may_own = credentials.name_password in facts.get("paths", ()) if facts else row.host.name in inputs.ledger.waiting
+    found = next(map(inputs.inspection["objects"].get, inputs.name_records(row.name)), None)
+    return str(found["metadata"]["name"]) if found and row.joins and not (may_own or row.removal) else ""
 
 
-def _node_named(row: HostPlan, situation: Situation) -> Node | None:
+def _node_named(row: HostPlan, inputs: PlanInput) -> Node | None:
     """The Node that has this host's name, unless the host has proved that it is its own."""
-    facts = situation.facts_of(row.host)
-    if row.eviction and row.eviction.node == row.name:
+    facts = inputs.facts_of(row.host)
+    if row.removal and row.removal.node_name == row.name:
         return None
     if facts:
-        if facts["identity"]["name"] == row.name and not row.eviction:
+        if facts["identity"]["name"] == row.name and not row.removal:
             return None
-        if found := facts.get("token_check", {}).get("node"):
+        if "token_check" in facts and (found := facts["token_check"]["node"]):
             return Node(**found)
-    return situation.seen.nodes.get(row.name)
+    return inputs.state.nodes.get(row.name)

@@ -2,28 +2,28 @@
 
 from __future__ import annotations
 
-from ...module_utils.calls import Json
 from ...module_utils.errors import Problem, collecting, refuse
 from ...module_utils.nodes import HOST_LABEL
+from ...module_utils.protocol import HostFacts
 from ..addresses import Candidate
 from ..deliveries import DELIVERIES
 from ..distributions import DISTRIBUTIONS
 from ..inputs import formats, network
 from ..model import Cluster, Host, NodeSpec
+from ..model.ledger import Reservation
+from ..model.plan import Action, HostPlan
 from . import diagnosis, registration
-from .plan import Action, HostPlan, Situation
+from .plan_input import PlanInput
 
 
 def name_source(host: Host) -> str:
     settings = host.settings
     if settings.node_name:
         return "metadata" if formats.uses_instance_data(settings.node_name) else "node_name"
-    on_cloud = "cloud-provider" in settings.kubelet_args
-    at_first_boot = "metadata" if on_cloud or settings.pool else "inventory" if host.name else "hostname"
-    return settings.node_name_from or ("hostname" if host.over_ssh else at_first_boot)
+    return settings.node_name_from or host.delivery.default_name_source(host)
 
 
-def name_of(host: Host, facts: Json | None) -> str:
+def name_of(host: Host, facts: HostFacts | None) -> str:
     """Empty where only the machine will know."""
     source = name_source(host)
     if source == "node_name":
@@ -50,32 +50,12 @@ def late_labels(host: Host, cluster: Cluster) -> dict[str, str]:
     return {key: value for key, value in host.settings.labels.items() if not formats.kubelet_may_set(key)}
 
 
-def specify(row: HostPlan, situation: Situation, reserved: Json) -> None:
+def specify(row: HostPlan, inputs: PlanInput, reserved: Reservation) -> None:
     """Give the row its spec, or every reason why it cannot have one."""
-    host, cluster, distribution = row.host, situation.cluster, situation.distribution
-    facts = situation.facts_of(host)
-    problems = DELIVERIES[host.settings.via].refusals(host.settings) + _label_problems(row, situation)
-    if not host.over_ssh and (
-        "/" in host.name or host.name.startswith(".") or len(host.name.encode(errors="replace")) > 255
-    ):
-        problems.append(Problem("this inventory name cannot be the name of a folder", "rename the host"))
-
-    if host.settings.airgap_dir and not host.over_ssh:
-        fix = "serve the files, or put them in the image, and set kubejoin_mirror to their URL"
-        problems.append(Problem("cannot be sent to a machine that does not exist yet", fix, "kubejoin_airgap_dir"))
-    if (
-        host.settings.wait_for_first_boot
-        and not (host.over_ssh or cluster.live or cluster.founder)
-        and situation.tracked
-    ):
-        fix = "remove it, or reach the cluster over SSH or with kubejoin_kubeconfig"
-        problems.append(
-            Problem("a declared cluster cannot be asked who has joined", fix, "kubejoin_wait_for_first_boot")
-        )
-    if host.settings.pool:
-        problems += _pool_problems(host)
-    if host.over_ssh and cluster.founder and not cluster.live:
-        problems.append(Problem("the cluster exists only once its founder has booted", "join this host in a later run"))
+    host, cluster, distribution = row.host, inputs.cluster, inputs.distribution
+    facts, delivery = inputs.facts_of(host), DELIVERIES[host.settings.via]
+    problems = delivery.refusals(host.settings) + _label_problems(row, inputs)
+    problems += delivery.obstacles(host, cluster, inputs.tracked) + (_pool_problems(host) if host.settings.pool else [])
 
     name_problems: list[Problem] = []
     with collecting(name_problems):
@@ -83,56 +63,71 @@ def specify(row: HostPlan, situation: Situation, reserved: Json) -> None:
     chosen: list[Candidate] = []
     ips, peer = host.settings.node_ip or (), reserved.get("peer") or registration.peer_of(host, cluster)
     with collecting(problems):
-        offered = registration.candidates(host, cluster, situation.selection.common)
-        own = {entry["address"] for entry in facts["addresses"]} if facts else set()
-        offered.sort(key=lambda candidate: candidate.endpoint.host in own)
-        if facts and cluster.founder:
-            chosen, ips = offered[:1], own_ips(host, facts, peer, "")
-        elif facts:
-            tried = registration.servers(host, cluster, situation.selection.common)
-            reach = dict(zip(tried, facts["reach"], strict=True))
-            chosen = [registration.answering(host, cluster, offered, reach)]
-            ips = own_ips(host, facts, peer or chosen[0].endpoint.host, reach[chosen[0].endpoint]["source"])
-            ips = ips if host.settings.node_ip or host.settings.node_cidr else _for_families(ips, facts, cluster)
-        else:
-            chosen = _kept(reserved, host, offered) or registration.certified(cluster, offered)
+        chosen, source = _registration(host, facts, inputs, reserved)
         row.address = ", ".join(str(candidate.endpoint) for candidate in chosen)
         row.why = chosen[0].why + (", or the next to answer at boot" if len(chosen) > 1 else "")
         kept = [[str(candidate.endpoint), candidate.why] for candidate in chosen]
         row.reservation = {"method": registration.method_of(host.settings), "addresses": kept, "peer": peer}
+        if facts:
+            ips = own_ips(host, facts, peer or chosen[0].endpoint.host, source)
+            if not (cluster.founder or host.settings.node_ip or host.settings.node_cidr):
+                ips = _for_families(ips, facts, cluster)
 
     labels = {key: value for key, value in host.settings.labels.items() if formats.kubelet_may_set(key)}
-    labels.update({HOST_LABEL: host.id} if situation.tracked else {})
-    siblings = situation.ledger.founding.siblings if host.founds and situation.ledger.founding else []
+    labels.update({HOST_LABEL: host.id} if inputs.tracked else {})
+    siblings = inputs.ledger.founding.siblings if host.founds and inputs.ledger.founding else []
     if host.founds and cluster.endpoint:
         peer = next(filter(network.as_ip, [*siblings, cluster.endpoint.host]), registration.BY_DEFAULT_ROUTE)
-    wiped = bool(row.eviction and row.eviction.wipe)
-    airgap = situation.folders.get(host.settings.airgap_dir or "", ())
-    addresses = tuple(candidate.endpoint for candidate in chosen)
     row.spec = NodeSpec(
-        host, row.name, name_source(host), addresses, ips, peer, labels, facts, wiped, airgap, tuple(siblings)
+        host=host,
+        name=row.name,
+        name_from=name_source(host),
+        addresses=tuple(candidate.endpoint for candidate in chosen),
+        ips=ips,
+        peer=peer,
+        labels=labels,
+        facts=facts,
+        is_wiped_first=bool(row.removal and row.removal.wipe),
+        airgap=inputs.folders.get(host.settings.airgap_dir or "", ()),
+        siblings=tuple(siblings),
     )
     with collecting(problems):
         problems += distribution.problems(row.spec, cluster)
         row.notes += distribution.notes(row.spec, cluster)
     if facts:
-        found_problems, notes = diagnosis.of_host(
-            row.spec, cluster, facts, host.settings.prepare and distribution.mends_proxy
-        )
-        problems, row.notes = problems + found_problems, row.notes + notes
+        found, notes = diagnosis.of_host(row.spec, cluster, facts, host.settings.prepare and distribution.fixes_proxy)
+        problems, row.notes = problems + found, row.notes + notes
     if facts and row.action is Action.RESUME and ips:
         problems += _changed_since_attempt(row.spec, facts["claim"])
     row.block(*name_problems, about_identity=True)
     row.block(*problems)
 
 
-def _label_problems(row: HostPlan, situation: Situation) -> list[Problem]:
+def _registration(
+    host: Host, facts: HostFacts | None, inputs: PlanInput, reserved: Reservation
+) -> tuple[list[Candidate], str]:
+    """The addresses to register through, and the host's own on the way to the first, where a probe has shown it."""
+    cluster, common = inputs.cluster, inputs.selection.common
+    offered = registration.candidates(host, cluster, common)
+    if facts is None:
+        return _kept(reserved, host, offered) or registration.certified(cluster, offered), ""
+    if cluster.founder:
+        return offered[:1], ""
+    # A control plane that resumes its join is among the candidates itself.
+    own = {entry["address"] for entry in facts["addresses"]}
+    offered.sort(key=lambda candidate: candidate.endpoint.host in own)
+    reach = dict(zip(registration.servers(host, cluster, common), facts["reach"], strict=True))
+    chosen = registration.answering(host, cluster, offered, reach)
+    return [chosen], reach[chosen.endpoint]["source"]
+
+
+def _label_problems(row: HostPlan, inputs: PlanInput) -> list[Problem]:
     if HOST_LABEL in row.host.settings.labels:
         return [Problem(f"{HOST_LABEL} is set by this collection", "remove it", "kubejoin_labels")]
-    late = ", ".join(late_labels(row.host, situation.cluster))
-    if not late or situation.cluster.live:
+    late = ", ".join(late_labels(row.host, inputs.cluster))
+    if not late or inputs.cluster.live:
         return []
-    if situation.tracked:
+    if inputs.tracked:
         row.notes.append(f"a kubelet may not set {late}: a later run that reaches the cluster's API will")
         return []
     fix = "apply it with `kubectl label node` afterwards, or join through the playbook or a role"
@@ -158,7 +153,7 @@ def _pool_problems(host: Host) -> list[Problem]:
     ]
 
 
-def _kept(reserved: Json, host: Host, offered: list[Candidate]) -> list[Candidate]:
+def _kept(reserved: Reservation, host: Host, offered: list[Candidate]) -> list[Candidate]:
     """A waiting host keeps its addresses while one still leads somewhere: new user-data would rebuild the machine."""
     if reserved.get("method") != registration.method_of(host.settings):
         return []
@@ -166,7 +161,7 @@ def _kept(reserved: Json, host: Host, offered: list[Candidate]) -> list[Candidat
     return kept if {c.endpoint for c in kept} & {c.endpoint for c in offered} else []
 
 
-def own_ips(host: Host, facts: Json, peer: str, source: str) -> tuple[str, ...]:
+def own_ips(host: Host, facts: HostFacts, peer: str, source: str) -> tuple[str, ...]:
     """Empty where the user's commands may yet bring the address up, and the script is to look."""
     settings, present = host.settings, facts["addresses"]
     if settings.node_ip:
@@ -181,11 +176,8 @@ def own_ips(host: Host, facts: Json, peer: str, source: str) -> tuple[str, ...]:
         found = sorted(own, key=lambda ip: (":" in ip) != (":" in peer))[:1] or [""]
     else:
         setting, wanted = "kubejoin_node_ip", ("a route to the cluster",)
-        found = [
-            next(
-                (ip for ip in (facts["route_source"], source) if network.as_ip(ip) and network.is_reachable_ip(ip)), ""
-            )
-        ]
+        sources = (ip for ip in (facts["route_source"], source) if network.as_ip(ip) and network.is_reachable_ip(ip))
+        found = [next(sources, "")]
     if all(found):
         return tuple(found)
     if settings.pre_commands:
@@ -196,7 +188,7 @@ def own_ips(host: Host, facts: Json, peer: str, source: str) -> tuple[str, ...]:
     )
 
 
-def _for_families(ips: tuple[str, ...], facts: Json, cluster: Cluster) -> tuple[str, ...]:
+def _for_families(ips: tuple[str, ...], facts: HostFacts, cluster: Cluster) -> tuple[str, ...]:
     """An address of each of the cluster's families, in its order, from the interface that was chosen."""
     interfaces = {entry["interface"] for entry in facts["addresses"] if entry["address"] in ips}
     at_hand = [*ips, *(entry["address"] for entry in facts["addresses"] if entry["interface"] in interfaces)]

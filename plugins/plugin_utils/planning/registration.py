@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
 
-from ...module_utils.calls import Json
 from ...module_utils.errors import JoinError, Problem, refuse
+from ...module_utils.protocol import Handshake
 from .. import addresses
 from ..addresses import Candidate
 from ..distributions import DISTRIBUTIONS
 from ..inputs.network import Endpoint
 from ..inputs.variables import PREFIX, Settings
 from ..model import Cluster, Host
-from .plan import Situation
+from .plan_input import PlanInput
 
 # An address that only a default route leads to. Nothing is ever sent to it.
 BY_DEFAULT_ROUTE = "192.0.2.1"
@@ -88,21 +88,20 @@ def servers(host: Host, cluster: Cluster, common: Settings) -> list[Endpoint]:
 
 def peer_of(host: Host, cluster: Cluster) -> str:
     """A control plane's own address. The endpoint would mislead: it is often public, or on the node itself."""
-    machines = sorted(cluster.machines, key=lambda machine: (machine.ready is False, machine.name))
-    return next((ip for m in machines if m.name != host.name for ip in m.of_type("InternalIP")), "")
+    return addresses.first_internal_ip(machine for machine in cluster.machines if machine.name != host.name)
 
 
-def route_targets(host: Host, situation: Situation) -> list[str]:
+def route_targets(host: Host, inputs: PlanInput) -> list[str]:
     """The node's own address is the source of its route to the first of these that is not itself by loopback."""
-    cluster = situation.cluster
+    cluster = inputs.cluster
     targets = [peer_of(host, cluster)]
     if cluster.founder:
-        founder = next(other for other in situation.selection.hosts if other.founds)
+        founder = next(other for other in inputs.selection.hosts if other.founds)
         targets += [founder.ssh_address, cluster.endpoint.host if cluster.endpoint else "", BY_DEFAULT_ROUTE]
     return list(filter(None, targets))
 
 
-def _unreachable(host: Host, endpoint: Endpoint, reach: Json) -> Problem:
+def _unreachable(host: Host, endpoint: Endpoint, reach: Handshake) -> Problem:
     cause, fix = _FAULTS[reach["fault"]]
     if reach["is_own"] and reach["fault"] == "refused" and host.is_control_plane:
         cause, fix = "leads back to the host itself", "send it to the working control planes until this one has joined"
@@ -112,16 +111,15 @@ def _unreachable(host: Host, endpoint: Endpoint, reach: Json) -> Problem:
     return Problem(f"from this host, {endpoint} {cause}", fix)
 
 
-def answering(host: Host, cluster: Cluster, offered: list[Candidate], reach: Mapping[Endpoint, Json]) -> Candidate:
+def answering(host: Host, cluster: Cluster, offered: list[Candidate], reach: Mapping[Endpoint, Handshake]) -> Candidate:
     """The first address that answered the probe."""
     settings = host.settings
-    may_mend = bool(settings.pre_commands) or any(file.path == "/etc/hosts" for file in settings.files)
+    may_fix = bool(settings.pre_commands) or any(file.path == "/etc/hosts" for file in settings.files)
 
     def fault(endpoint: Endpoint) -> str:
-        found: str = reach[endpoint]["fault"]
+        found = reach[endpoint]["fault"]
         # The user's own files and commands may yet add the name, or start a local proxy. The script waits for it.
-
-        return "" if may_mend and (found == "dns" or (found == "refused" and reach[endpoint]["is_own"])) else found
+        return "" if may_fix and (found == "dns" or (found == "refused" and reach[endpoint]["is_own"])) else found
 
     required = DISTRIBUTIONS[cluster.distribution].required_addresses(host, cluster)
     failed = [endpoint for endpoint in required if fault(endpoint)]
@@ -131,7 +129,7 @@ def answering(host: Host, cluster: Cluster, offered: list[Candidate], reach: Map
         raise JoinError(*(_unreachable(host, endpoint, reach[endpoint]) for endpoint in dict.fromkeys(failed)))
     why = [
         chosen.why,
-        "not up until your commands run" if reach[chosen.endpoint]["fault"] else "answers, in the certificate",
+        "not up until your commands run" if reach[chosen.endpoint]["fault"] else "answers with a valid certificate",
     ]
     why += [f"{c.endpoint} {_FAULTS[fault(c.endpoint)][0]}" for c in offered[: offered.index(chosen)]]
     return Candidate(chosen.endpoint, "; ".join(why))

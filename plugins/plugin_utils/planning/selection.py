@@ -8,14 +8,16 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 from ...module_utils.errors import JoinError, Problem, raise_all, refuse
+from ..deliveries import DELIVERIES
 from ..inputs.provisioning import ReadFile
 from ..inputs.settings import SettingsReader, conflicts
-from ..inputs.variables import PREFIX, VARIABLES, Settings
+from ..inputs.variables import CONSENTS, PREFIX, VARIABLES, Settings
 from ..model import Host, Role, host_id
 
 CLUSTER_WIDE = frozenset(name for name, variable in VARIABLES.items() if variable.cluster_wide)
 _GROUP_NAMES = ("control_plane_group", "worker_group")
-_OF_OTHER_CONTROL_PLANES = CLUSTER_WIDE | {"via", "node_name", "node_ip", "external_ip"}
+# A consent may be a template such as "{{ inventory_hostname }}", which says nothing for a host outside the run.
+_OF_OTHER_CONTROL_PLANES = CLUSTER_WIDE.difference(CONSENTS) | {"via", "node_name", "node_ip", "external_ip"}
 
 
 class Inventory(Protocol):
@@ -39,17 +41,27 @@ class Selection:
         return [replace(problem, host=host) for host, found in self.problems.items() for problem in found]
 
 
+def report_path(inventory: Inventory, host: str, read_file: ReadFile) -> str | None:
+    """Read on its own, so that the report can tell of mistakes in the other variables."""
+    return _setting(inventory, host, "report", SettingsReader(read_file)).report
+
+
 def select(
-    inventory: Inventory, batch: Sequence[str], role: Role | None, read_file: ReadFile, removing: bool = False
+    inventory: Inventory,
+    batch: Sequence[str],
+    play_hosts: Collection[str],
+    role: Role | None,
+    read_file: ReadFile,
+    removing: bool,
 ) -> Selection:
-    """With a `role`, every host of the play takes it. Without one, the groups decide."""
+    """With a `role`, every host of the batch takes it. Without one, the groups decide."""
     reader = SettingsReader(read_file)
     control_plane_names, workers = _groups(inventory, batch, role, reader)
     in_control_plane = set(control_plane_names)
     if removing:
-        names = _to_remove(inventory, batch, reader)
+        names = _to_remove(inventory, batch, play_hosts, reader)
         # A pool's label is on many Nodes, and claims none of them.
-        workers -= {name for name in workers.difference(names) if _is_pool(inventory, name, reader)}
+        workers -= {name for name in workers.difference(names) if _setting(inventory, name, "pool", reader).pool}
     elif role is Role.WORKER:
         # Such a host is for the other role to join.
         names = [name for name in batch if name not in in_control_plane]
@@ -71,8 +83,9 @@ def select(
             problems[name] = list(error.problems)
         agreed.add(name, values)
         own_role = Role.CONTROL_PLANE if name in in_control_plane else Role.WORKER
-        hosts[name] = Host(name, own_role, Settings(**values), name in in_control_plane and name in workers, address)
-    common = agreed.settings()
+        settings, also_worker = Settings(**values), name in in_control_plane and name in workers
+        hosts[name] = Host(name, own_role, settings, DELIVERIES[settings.via], also_worker, address)
+    common = replace(agreed.settings(), remove=names) if removing else agreed.settings()
     if common.remove and not removing:
         raise refuse("a join removes nothing", "run the playbook remove_nodes", "kubejoin_remove")
     # With a role, the host may be for another play.
@@ -89,20 +102,24 @@ def select(
     )
 
 
-def _to_remove(inventory: Inventory, batch: Sequence[str], reader: SettingsReader) -> list[str]:
-    names = reader.settings(inventory.variables(batch[0], ["remove"])[0]).remove
-    if not names:
-        raise refuse("names no host", "say which are to go, with -e kubejoin_remove=<hosts>", "kubejoin_remove")
-    if strays := [name for name in names if name not in batch]:
+def _to_remove(
+    inventory: Inventory, batch: Sequence[str], play_hosts: Collection[str], reader: SettingsReader
+) -> list[str]:
+    """Those of this batch. Under `serial`, the others have their own turn."""
+    named = dict.fromkeys(name for host in batch for name in _setting(inventory, host, "remove", reader).remove or ())
+    if not named:
+        raise refuse("names no host", "name the hosts to remove, with -e kubejoin_remove=<hosts>", "kubejoin_remove")
+    if strays := [name for name in named if name not in play_hosts]:
         raise refuse(f"{strays[0]} is not a host of this run", "check the name and --limit", "kubejoin_remove")
-    return list(dict.fromkeys(names))
+    return [name for name in named if name in batch]
 
 
-def _is_pool(inventory: Inventory, name: str, reader: SettingsReader) -> bool:
+def _setting(inventory: Inventory, host: str, name: str, reader: SettingsReader) -> Settings:
+    """With that one variable alone."""
     try:
-        return reader.settings(inventory.variables(name, ["pool"])[0]).pool
+        return reader.settings(inventory.variables(host, [name])[0])
     except JoinError as error:
-        raise error.about(name) from None
+        raise error.about(host) from None
 
 
 def _groups(
@@ -147,7 +164,10 @@ class _Agreement:
     def add(self, host: str, values: Mapping[str, Any]) -> None:
         for name in CLUSTER_WIDE.intersection(values):
             first_host, first_value = self._first.setdefault(name, (host, values[name]))
-            if first_value != values[name]:
+            if name in ("remove", "replace") and isinstance(values[name], list):
+                # Each host may name only itself.
+                self._first[name] = (first_host, list(dict.fromkeys([*first_value, *values[name]])))
+            elif first_value != values[name]:
                 fix = "give it one value: a run is about one cluster"
                 self._problems.setdefault(name, Problem(f"differs from that of {first_host}", fix, PREFIX + name, host))
 

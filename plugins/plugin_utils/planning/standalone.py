@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
-from ...module_utils.calls import Json
 from ...module_utils.errors import Problem, raise_all, refuse
+from ..deliveries import DELIVERIES
 from ..inputs import readers
 from ..inputs.provisioning import ReadFile
 from ..inputs.settings import SettingsReader
 from ..inputs.variables import CONSENTS
-from ..model import Host, Role
-from . import finding, planner, questions, report
-from .plan import HostPlan, Situation
+from ..model import ClusterState, Host, Role
+from ..model.plan import Plan
+from . import discovery, join
+from .plan_input import Outside, PlanInput
 from .selection import Selection
 
 
@@ -22,18 +24,13 @@ def role(value: Any, path: str) -> Role:
     return Role(readers.one_of("worker", "control_plane")(readers.text(value, path).replace("-", "_"), path))
 
 
-def plan_host(
-    name: str,
-    own_role: Role,
-    raw: Mapping[str, Any],
-    read_file: ReadFile,
-    probe: Callable[[Json], Json] | None = None,
-    list_folder: Callable[[str], tuple[str, ...]] = lambda name: (),
-) -> tuple[HostPlan, finding.Sighting]:
-    """With a `probe`, the host is joined over SSH. Without a `name`, the machine uses its host name."""
+def plan_input(
+    name: str, own_role: Role, raw: Mapping[str, Any], read_file: ReadFile, reaches_host: bool = False
+) -> PlanInput:
+    """Without a `name`, the machine uses its host name."""
     settings = SettingsReader(read_file).settings(raw)
-    host = Host(name, own_role, settings)
-    if host.over_ssh != bool(probe):
+    host = Host(name, own_role, settings, DELIVERIES[settings.via])
+    if host.delivery.reaches_host != reaches_host:
         raise refuse(f"{settings.via} cannot be used here", "remove it", "kubejoin_via")
     if not name and settings.node_name_from == "inventory" and not settings.node_name:
         raise refuse("there is no inventory here", "set node_name", "kubejoin_node_name_from")
@@ -44,19 +41,20 @@ def plan_host(
         if getattr(settings, n)
     )
     selection = Selection([host], [], settings)
-    situation = planner.survey(Situation(selection, finding.Sighting(finding.as_declared(selection)), tracked=False))
-    situation.folders = {settings.airgap_dir: list_folder(settings.airgap_dir)} if settings.airgap_dir else {}
-    if probe and not situation.selection.problems:
-        situation.facts = {host.name: probe(questions.probe_request(situation.selection.hosts[0], situation))}
-    # A declared cluster mints nothing, so neither the time nor chance plays a part.
-    plan = planner.plan(situation, read_file, 0, random.SystemRandom())
-    raise_all(Problem(p.cause, p.fix, p.setting, name) for p in report.blockers(plan))
-    return plan.hosts[0], situation.seen
+    return join.read_settings(PlanInput(selection, ClusterState(discovery.as_declared(selection)), tracked=False))
+
+
+def plan(inputs: PlanInput, read_file: ReadFile) -> Plan:
+    """Raises its blockers."""
+    # A declared cluster gets no token, so neither the time nor randomness plays a part.
+    result = join.plan(inputs, Outside(read_file, lambda host, files: False, 0, random.SystemRandom()))
+    raise_all(replace(problem, host=inputs.selection.hosts[0].name) for problem in result.blockers)
+    return result
 
 
 def user_data(raw: Mapping[str, Any], own_role: Role, read_file: ReadFile) -> str:
-    row, _ = plan_host("", own_role, {"via": "cloud-init", **raw}, read_file)
-    content = next(iter(row.parcel.files.values())) if row.parcel else b""
+    [row] = plan(plan_input("", own_role, {"via": "cloud-init", **raw}, read_file), read_file).hosts
+    content = next(iter(row.payload.files.values())) if row.payload else b""
     if not content.isascii():
         raise refuse(
             "this user-data fits only as binary gzip", "write it with the module user_data", "kubejoin_platform"

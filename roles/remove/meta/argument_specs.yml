@@ -118,7 +118,7 @@ argument_specs:
         default: []
       kubejoin_distribution_config:
         description: 'The distribution''s own file (a JoinConfiguration, or C(config.yaml)),
-          as a mapping or as text: the base that the other variables are laid over.'
+          as a mapping or as text: the base, which the other variables override.'
         type: raw
       kubejoin_distribution_config_file:
         description: A file that holds that base. It may have several documents.
@@ -202,6 +202,15 @@ argument_specs:
         description: Where user-data is written, from the current directory.
         type: str
         default: kubejoin-out
+      kubejoin_report:
+        description: A path on the controller for the run's result as JSON. It is
+          written on failure and in check mode too.
+        type: str
+      kubejoin_parallel:
+        description: How many workers may be joining at once, whatever C(--forks)
+          is.
+        type: int
+        default: 50
       kubejoin_token_ttl:
         description: How long a token for a join over SSH lives.
         type: str
@@ -225,8 +234,8 @@ argument_specs:
         type: bool
         default: false
       kubejoin_create:
-        description: 'The control plane on which to found a new cluster. For one run:
-          refused in an inventory.'
+        description: 'The control plane on which to create a new cluster. For one
+          run: refused in an inventory.'
         type: raw
       kubejoin_replace:
         description: 'Hosts whose dead or re-imaged Node is to be taken out, and which

@@ -2,6 +2,6 @@
 # Included, so that a `when` on this role holds for each host and not for the first alone.
 - name: Remove
   ansible.builtin.include_role:
-    name: kubejoin.nodes._join
+    name: kubejoin.nodes._run
   vars:
-    _kubejoin_removing: true
+    _kubejoin_operation: remove

@@ -2,6 +2,7 @@
 # Included, so that a `when` on this role holds for each host and not for the first alone.
 - name: Join as a worker
   ansible.builtin.include_role:
-    name: kubejoin.nodes._join
+    name: kubejoin.nodes._run
   vars:
+    _kubejoin_operation: join
     _kubejoin_role: worker

@@ -2,39 +2,61 @@
 
 from __future__ import annotations
 
+from ....module_utils.protocol import ApiAccess
 from ...model import Cluster, Host
-from ..base import DirectEtcd, Distribution
+from ..base import Distribution
+from ..parts import CredentialsPart, DirectEtcd, FoundingPart, HostsPart
 from . import base_config, bootstrap, checks, diagnosis, founding, node_config, observed, permissions, sharing, wiping
+
+
+class _Hosts(HostsPart):
+    access = ApiAccess(
+        kubeconfig="/etc/kubernetes/admin.conf",
+        decrypted="",
+        kubectl=[["kubectl"]],
+        etcd=checks.etcd_files(observed.DEFAULT_CERTIFICATES_DIR),
+    )
+    traces = (*checks.TRACES, "/var/lib/etcd/member")
+    layout = staticmethod(checks.layout)
+    wipe = staticmethod(wiping.wipe)
+
+
+class _Credentials(CredentialsPart):
+    token_group = permissions.TOKEN_GROUP
+    sharing_needs = staticmethod(sharing.needs)
+    share = staticmethod(sharing.share)
+
+    def needs_signature(self, cluster: Cluster, host: Host | None) -> bool:
+        return not node_config.discovery_path(base_config.base_of(host) if host else {}, cluster)
+
+
+class _Founding(FoundingPart):
+    ca_secret = "ca.crt"
+    new_cluster = staticmethod(founding.new_cluster)
+    new_secrets = staticmethod(founding.new_secrets)
+    admin_pair = staticmethod(founding.admin_pair)
+
+
+def _etcd(cluster: Cluster) -> DirectEtcd | None:
+    return (
+        None if observed.external_etcd(cluster) else DirectEtcd(checks.etcd_files(observed.certificates_dir(cluster)))
+    )
 
 
 class Kubeadm(Distribution):
     name = "kubeadm"
-    kubeconfig = "/etc/kubernetes/admin.conf"
-    kubectl = (("kubectl",),)
     observed_paths = observed.PATHS
-    traces = (*checks.TRACES, "/var/lib/etcd/member")
-    mends_proxy = True
-    own_etcd = checks.etcd_access(observed.DEFAULT_CERTIFICATES_DIR)
-    ca_secret = "ca.crt"
-    token_group = permissions.TOKEN_GROUP
+    fixes_proxy = True
     healthy_pod = "/api/v1/namespaces/kube-system/pods/kube-apiserver-{name}"
 
+    hosts = _Hosts()
+    credentials = _Credentials()
+    founding = _Founding()
+    etcd = staticmethod(_etcd)
+
     cluster = staticmethod(observed.cluster)
-    absorb = staticmethod(base_config.absorb)
-    layout = staticmethod(checks.layout)
+    read_settings = staticmethod(base_config.read_settings)
     required_addresses = staticmethod(bootstrap.required_addresses)
     problems = staticmethod(diagnosis.problems)
     notes = staticmethod(diagnosis.notes)
-    wipe = staticmethod(wiping.wipe)
-    sharing_needs = staticmethod(sharing.needs)
-    share = staticmethod(sharing.share)
-    blueprint = staticmethod(founding.blueprint)
-    new_secrets = staticmethod(founding.new_secrets)
-    admin_pair = staticmethod(founding.admin_pair)
     bootstrap = staticmethod(bootstrap.bootstrap)
-
-    def etcd_access(self, cluster: Cluster) -> DirectEtcd | None:
-        return None if observed.external_etcd(cluster) else checks.etcd_access(observed.certificates_dir(cluster))
-
-    def needs_signature(self, cluster: Cluster, host: Host | None = None) -> bool:
-        return not node_config.discovery_path(base_config.base_of(host) if host else {}, cluster)

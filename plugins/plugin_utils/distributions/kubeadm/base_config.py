@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from ....module_utils.calls import Json
 from ....module_utils.errors import Problem, raise_all, within
+from ....module_utils.protocol import Json
 from ...addresses import BY_ADDRESS
 from ...inputs import formats, network
 from ...model import Host
@@ -26,7 +26,7 @@ def base_of(host: Host) -> Json:
         return {**usable, **init_configuration.read_init(kinds.get(init_configuration.INIT, {}))[0]}
 
 
-def absorb(host: Host) -> tuple[Host, list[str]]:
+def read_settings(host: Host) -> tuple[Host, list[str]]:
     """Lift into the common settings whatever the planner must know, so that it reads one place only."""
     settings, base = host.settings, base_of(host)
     raise_all(_conflicts(host, base))
@@ -37,7 +37,7 @@ def absorb(host: Host) -> tuple[Host, list[str]]:
     for argument in registration.get("kubeletExtraArgs", ()):
         arguments.setdefault(argument["name"], []).append(argument["value"])
     advertised = control_plane.get("localAPIEndpoint", {}).get("advertiseAddress")
-    settings = kubelet.absorb(settings, arguments, registration.get("name"), advertised)
+    settings = kubelet.merge_base(settings, arguments, registration.get("name"), advertised)
     token = settings.token or by_token.get("token") or discovery.get("tlsBootstrapToken")
     changes: dict[str, Any] = {
         "token": token and formats.token(token, "kubejoin_token"),

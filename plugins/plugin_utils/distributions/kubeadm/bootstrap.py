@@ -5,12 +5,12 @@ from __future__ import annotations
 import json
 from dataclasses import replace
 
-from ....module_utils.calls import Json
 from ....module_utils.layout import STAGE
+from ....module_utils.protocol import Json
 from ... import shell
 from ...inputs.network import Endpoint
 from ...inputs.provisioning import File
-from ...model import Bootstrap, Cluster, Credentials, Host, NodeSpec, Step
+from ...model import Bootstrap, Cluster, Credentials, Host, NodeSpec, ScriptStep
 from ..artifacts import Staging
 from ..blanks import Blanks
 from . import certificates, checks, flex_volumes, founding, node_config, preparation, releases
@@ -18,8 +18,6 @@ from .base_config import base_of
 from .observed import certificates_dir, etcd_data_dir
 
 CONFIG = f"{STAGE}/kubeadm-join.yaml"
-# Control planes that boot together get in each other's way. Over SSH they take turns, and a user is watching.
-_ATTEMPTS_AT_FIRST_BOOT = 5
 
 
 def required_addresses(host: Host, cluster: Cluster) -> list[Endpoint]:
@@ -49,17 +47,17 @@ def bootstrap(spec: NodeSpec, cluster: Cluster, credentials: Credentials) -> Boo
 
     version = checks.kubeadm_version(spec, cluster)
     steps = [
-        Step("check kubeadm", shell.call("kubeadm_is", f"v{version.major}.{version.minor}")),
+        ScriptStep("check kubeadm", shell.call("kubeadm_is", f"v{version.major}.{version.minor}")),
         *flex_volumes.check(spec, cluster),
-        Step("wait for the runtime", shell.call("kubejoin_wait", "kubeadm_runtime", *checks.runtimes(base))),
-        *([Step("place files", "; ".join(staging.commands))] if staging.commands else []),
+        ScriptStep("wait for the runtime", shell.call("kubejoin_wait", "kubeadm_runtime", *checks.runtimes(base))),
+        *([ScriptStep("place files", "; ".join(staging.commands))] if staging.commands else []),
         *_running(spec, credentials),
-        Step("wait for the Node", "kubejoin_wait kubeadm_registered"),
+        ScriptStep("wait for the Node", "kubejoin_wait kubeadm_registered"),
     ]
     functions = _variables(spec, config, cluster) + blanks.filler(CONFIG) + shell.functions_in(__file__, "join.sh")
     if version < releases.ANNOTATES_IN_A_PHASE_OF_ITS_OWN:
         functions += shell.functions_in(__file__, "annotate.sh")
-        steps.append(Step("annotate the Node", "kubejoin_wait kubeadm_annotate"))
+        steps.append(ScriptStep("annotate the Node", "kubejoin_wait kubeadm_annotate"))
     if spec.host.is_control_plane:
         functions += shell.assignments(
             kubeadm_advertised=base.get("controlPlane", {}).get("localAPIEndpoint", {}).get("advertiseAddress", ""),
@@ -67,16 +65,25 @@ def bootstrap(spec: NodeSpec, cluster: Cluster, credentials: Credentials) -> Boo
             kubeadm_etcd_phases="" if spec.host.founds else ",".join(releases.etcd_phases(version)),
         ) + shell.functions_in(__file__, "control_plane.sh")
         port = config["controlPlane"]["localAPIEndpoint"]["bindPort"]
-        steps.append(Step("wait for etcd and the API server", f"kubejoin_wait kubeadm_serves {port}"))
-    if spec.host.founds and not spec.host.over_ssh:
-        # Over SSH, every control plane has just said that it is empty.
+        steps.append(ScriptStep("wait for etcd and the API server", f"kubejoin_wait kubeadm_serves {port}"))
+    if spec.host.founds and not cluster.live:
+        # Where the run reaches them, every control plane has just said that it is empty.
         functions += shell.functions_in(__file__, "init.sh")
         others = (Endpoint(address, cluster.api_port) for address in spec.siblings)
-        steps.insert(0, Step("look for the cluster", shell.call("kubeadm_found_only_once", cluster.endpoint, *others)))
+        steps.insert(
+            0, ScriptStep("look for the cluster", shell.call("kubeadm_found_only_once", cluster.endpoint, *others))
+        )
     prepared = preparation.plan(spec, cluster)
     files = (*staging.files, *prepared.files)
     keys = tuple(certificates.path_of(name, cluster) for name in credentials.lasting if name.endswith(".key"))
-    return Bootstrap(files, functions + prepared.functions, tuple(steps), prepared.steps, prepared.uploads, keys)
+    return Bootstrap(
+        files=files,
+        functions=functions + prepared.functions,
+        steps=tuple(steps),
+        preparation=prepared.steps,
+        uploads=prepared.uploads,
+        keys=keys,
+    )
 
 
 def _variables(spec: NodeSpec, config: Json, cluster: Cluster) -> str:
@@ -98,15 +105,14 @@ def _etcd_dir(host: Host, cluster: Cluster) -> str:
     return etcd_data_dir(cluster)
 
 
-def _running(spec: NodeSpec, credentials: Credentials) -> list[Step]:
+def _running(spec: NodeSpec, credentials: Credentials) -> list[ScriptStep]:
     if not spec.host.founds:
-        attempts = 1 if spec.host.over_ssh else _ATTEMPTS_AT_FIRST_BOOT
-        return [Step("kubeadm join", shell.call("kubeadm_run", attempts, "join"))]
+        return [ScriptStep("kubeadm join", shell.call("kubeadm_run", spec.host.delivery.join_attempts, "join"))]
     upload = ["--upload-certs"] if credentials.certificate_key else []
     quietly = ("--skip-token-print", "--skip-certificate-key-print")
     return [
-        Step("kubeadm init", shell.call("kubeadm_run", 1, "init", *quietly, *upload)),
-        Step("wait for the cluster", "kubejoin_find_address"),
+        ScriptStep("kubeadm init", shell.call("kubeadm_run", 1, "init", *quietly, *upload)),
+        ScriptStep("wait for the cluster", "kubejoin_find_address"),
     ]
 
 

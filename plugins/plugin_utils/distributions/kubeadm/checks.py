@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from contextlib import suppress
 
-from ....module_utils.calls import Json
 from ....module_utils.errors import JoinError
+from ....module_utils.protocol import EtcdFiles, Json, Layout
 from ...inputs import formats
 from ...inputs.formats import Version
 from ...model import Cluster, Host, NodeSpec
-from ..base import DirectEtcd
 from . import certificates, releases
 from .base_config import base_of
 from .observed import certificates_dir, etcd_data_dir, external_etcd, extra_args
@@ -87,13 +86,13 @@ def image_listing(cluster: Cluster) -> list[str]:
     ]
 
 
-def layout(host: Host, cluster: Cluster) -> Json:
+def layout(host: Host, cluster: Cluster) -> Layout:
     base = {"caCertPath": f"{certificates_dir(cluster)}/ca.crt", **base_of(host)}
     versions = {"kubeadm": ["kubeadm", "version", "-o", "short"], "kubelet": ["kubelet", "--version"]}
     return {
         "kubelet_kubeconfig": KUBELET_KUBECONFIG,
         "kubelet_pair": ["/var/lib/kubelet/pki/kubelet-client-current.pem"] * 2,
-        "kubelet_settings": _KUBELET_SETTINGS,
+        "kubelet_settings": list(_KUBELET_SETTINGS),
         "ca_cert": base["caCertPath"],
         "versions": versions | ({"images": image_listing(cluster)} if host.settings.prepare else {}),
         "programs": [*_ALWAYS, *releases.WITHOUT_PROGRAM],
@@ -106,7 +105,7 @@ def layout(host: Host, cluster: Cluster) -> Json:
 
 def installed(spec: NodeSpec, program: str) -> Version | None:
     with suppress(JoinError):
-        return formats.printed_version((spec.facts or {}).get("versions", {}).get(program))
+        return formats.printed_version(spec.facts["versions"].get(program) if spec.facts else None)
     return None
 
 
@@ -116,6 +115,6 @@ def kubeadm_version(spec: NodeSpec, cluster: Cluster) -> Version:
     return installed(spec, "kubeadm") or spec.settings.kubeadm_version or cluster.version
 
 
-def etcd_access(folder: str) -> DirectEtcd:
+def etcd_files(folder: str) -> EtcdFiles:
     client = f"{folder}/etcd/healthcheck-client"
-    return DirectEtcd(f"{folder}/etcd/ca.crt", (f"{client}.crt", f"{client}.key"))
+    return EtcdFiles(ca=f"{folder}/etcd/ca.crt", pair=[f"{client}.crt", f"{client}.key"])

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from urllib.parse import urlsplit
 
-from ....module_utils.calls import Json
 from ....module_utils.errors import Problem, collecting
+from ....module_utils.protocol import HostFacts
 from ...inputs.formats import Version
 from ...model import Cluster, NodeSpec
 from ..kubelet import base_setting, skew
@@ -33,7 +33,7 @@ def problems(spec: NodeSpec, cluster: Cluster) -> list[Problem]:
         with collecting(found):
             preparation.plan(spec, cluster)
     if facts:
-        # The user's own commands may mend any of these, and kubeadm looks again after them.
+        # The user's own commands may fix any of these, and kubeadm looks again after them.
         lacking = [] if settings.pre_commands else [lack for lack in needs.lacks(spec, cluster, facts) if lack.blocks]
         found += [
             Problem(lack.seen, lack.remedy + (", or set kubejoin_prepare" if lack.preparable else ""))
@@ -47,14 +47,14 @@ def problems(spec: NodeSpec, cluster: Cluster) -> list[Problem]:
 def notes(spec: NodeSpec, cluster: Cluster) -> list[str]:
     found, facts = [], spec.facts
     if (why := against_token_discovery(cluster)) and not spec.host.founds:
-        found.append(f"{why}, so it joins by file through the endpoint")
+        found.append(f"{why}, so it joins by file discovery, through the endpoint")
     if facts is None:
         lacking = _missing_files(spec, cluster, ()) if spec.host.is_control_plane else []
         return found + [f"its image must have {path}, which the API server reads" for path in lacking]
     if spec.settings.prepare:
         found += [f"prepare: {lack.remedy}" for lack in needs.lacks(spec, cluster, facts) if lack.preparable]
     if facts["folders"].get(etcd_data_dir(cluster)) == ["lost+found"]:
-        found.append(f"{etcd_data_dir(cluster)} holds lost+found, which kubeadm is told to pass over")
+        found.append(f"{etcd_data_dir(cluster)} holds lost+found, which kubeadm is told to ignore")
     return found
 
 
@@ -104,7 +104,7 @@ def _as_control_plane(spec: NodeSpec, cluster: Cluster) -> list[Problem]:
     return found
 
 
-def _in_the_way(spec: NodeSpec, cluster: Cluster, facts: Json) -> list[Problem]:
+def _in_the_way(spec: NodeSpec, cluster: Cluster, facts: HostFacts) -> list[Problem]:
     found, base = [], base_of(spec.host)
     if len(facts["runtimes"]) > 1:
         fix = "stop all but one, or choose with nodeRegistration.criSocket in kubejoin_distribution_config"

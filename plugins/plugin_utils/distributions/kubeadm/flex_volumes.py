@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from ....module_utils.calls import Json
+from ....module_utils.protocol import Json
 from ... import shell
 from ...inputs.formats import Version
-from ...model import Cluster, NodeSpec, Step
+from ...model import Cluster, NodeSpec, ScriptStep
 from . import checks, releases
 from .base_config import base_of
 from .observed import extra_args
@@ -24,7 +24,7 @@ def moved(config: Json, version: Version | None) -> Json:
     return {**config, "controllerManager": {**manager, "extraArgs": [*arguments, added]}}
 
 
-def check(spec: NodeSpec, cluster: Cluster) -> list[Step]:
+def check(spec: NodeSpec, cluster: Cluster) -> list[ScriptStep]:
     targets = {patch["target"] for patch in spec.settings.kubeadm_patches}
     may_be_patched = "patches" in base_of(spec.host) or "kube-controller-manager" in targets
     is_mounted = spec.host.is_control_plane and checks.kubeadm_version(spec, cluster) < releases.WITHOUT_FLEX_VOLUMES
@@ -34,7 +34,7 @@ def check(spec: NodeSpec, cluster: Cluster) -> list[Step]:
     folder = dict(extra_args(cluster, "controllerManager")).get(_FLAG, f"/usr/{_BELOW_PREFIX}")
     failure = f"the controller manager needs {folder}: set its {_FLAG}, for the cluster, to a folder under /opt"
     return [
-        Step(
+        ScriptStep(
             "check the plugin folder", f"{shell.call('mkdir', '-p', folder)} || {shell.call('kubejoin_fail', failure)}"
         )
     ]

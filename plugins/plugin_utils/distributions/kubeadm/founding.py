@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from ....module_utils.calls import Json
 from ....module_utils.errors import refuse, within
+from ....module_utils.protocol import Json
 from ... import new_pki
 from ...inputs import formats, network
 from ...inputs.variables import Settings
 from ...model import Cluster, Host
-from ..base import Blueprint
 from ..kubelet import base_setting
+from ..parts import NewCluster
 from . import flex_volumes, init_configuration, join_configuration, releases
 from .init_configuration import CLUSTER
 
@@ -25,15 +25,15 @@ def stated_configuration(settings: Settings) -> Json:
         return init_configuration.read_cluster(document, CLUSTER)
 
 
-def blueprint(founder: Host, others: Sequence[Host]) -> Blueprint:
+def new_cluster(founder: Host, others: Sequence[Host]) -> NewCluster:
     config = stated_configuration(founder.settings)
     kubelet = join_configuration.by_kind(founder.settings.base_documents or []).get("KubeletConfiguration", {})
     endpoint, written = config.get("controlPlaneEndpoint"), config.get("kubernetesVersion")
     version = formats.version(written, "") if written else None
     # A first-boot founder's bytes must not depend on who else is in the inventory.
-    if not founder.over_ssh or any(host.settings.via == "ignition" for host in others):
+    if not founder.delivery.reaches_host or any(host.settings.via == "ignition" for host in others):
         config = flex_volumes.moved(config, founder.settings.kubernetes_version or version)
-    return Blueprint(network.endpoint(endpoint, "") if endpoint else None, version, {**config, "kubelet": kubelet})
+    return NewCluster(network.endpoint(endpoint, "") if endpoint else None, version, {**config, "kubelet": kubelet})
 
 
 def new_secrets(founder: Host, now: int) -> dict[str, str]:

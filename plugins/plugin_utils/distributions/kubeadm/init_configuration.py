@@ -5,8 +5,8 @@ from __future__ import annotations
 import copy
 from typing import Any
 
-from ....module_utils.calls import Json
 from ....module_utils.errors import Problem, raise_all, within
+from ....module_utils.protocol import Json
 from ...inputs import formats, network
 from ...inputs.formats import Version
 from ...inputs.readers import Reader, anything, line, list_of, mapping, mapping_of, one_of, record, strict_boolean, text

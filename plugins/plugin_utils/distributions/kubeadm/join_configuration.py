@@ -6,8 +6,8 @@ import copy
 from collections import Counter
 from typing import Any
 
-from ....module_utils.calls import Json
 from ....module_utils.errors import Problem, raise_all, refuse
+from ....module_utils.protocol import Json
 from ...inputs import documents, formats, readers
 from ...inputs.formats import Version
 from ...inputs.network import API_PORT

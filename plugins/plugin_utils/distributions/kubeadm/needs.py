@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ....module_utils.calls import Json
+from ....module_utils.protocol import HostFacts
 from ...inputs import network
 from ...model import Cluster, NodeSpec
 from . import checks, releases
@@ -26,13 +26,10 @@ def kubelet_setting(spec: NodeSpec, cluster: Cluster, field: str, flag: str, def
     patches = [each["patch"] for each in spec.settings.kubeadm_patches if each["target"] == "kubeletconfiguration"]
     values = [cluster.details.get("kubelet", {}).get(field, default)]
     for patch in patches:
-        operations = (
-            patch
-            if isinstance(patch, list)
-            else [{"path": f"/{field}", "value": patch[field]}]
-            if field in patch
-            else []
-        )
+        if isinstance(patch, list):
+            operations = patch
+        else:
+            operations = [{"path": f"/{key}", "value": value} for key, value in patch.items()]
         values += [
             each.get("value") for each in operations if isinstance(each, dict) and each.get("path") == f"/{field}"
         ]
@@ -51,7 +48,7 @@ def families(spec: NodeSpec, cluster: Cluster) -> list[int]:
     return sorted({*cluster.families, *map(network.family, spec.ips)}) or [4]
 
 
-def lacks(spec: NodeSpec, cluster: Cluster, facts: Json) -> list[Lack]:
+def lacks(spec: NodeSpec, cluster: Cluster, facts: HostFacts) -> list[Lack]:
     found = [*_programs(spec, cluster, facts), *_runtime(spec, cluster, facts)]
     for family in families(spec, cluster):
         if str(family) not in facts["forwarding"]:
@@ -79,7 +76,7 @@ def lacks(spec: NodeSpec, cluster: Cluster, facts: Json) -> list[Lack]:
     return [lack for lack in found if not (lack.check and ignored & {"all", lack.check.lower()})]
 
 
-def _programs(spec: NodeSpec, cluster: Cluster, facts: Json) -> list[Lack]:
+def _programs(spec: NodeSpec, cluster: Cluster, facts: HostFacts) -> list[Lack]:
     missing, own = facts["missing_programs"], ("kubeadm", "kubelet", "kubectl")
     needed = checks.programs_for(checks.kubeadm_version(spec, cluster))
     found = [
@@ -104,13 +101,13 @@ def _programs(spec: NodeSpec, cluster: Cluster, facts: Json) -> list[Lack]:
     return found
 
 
-def _runtime(spec: NodeSpec, cluster: Cluster, facts: Json) -> list[Lack]:
+def _runtime(spec: NodeSpec, cluster: Cluster, facts: HostFacts) -> list[Lack]:
     runtime, wanted, found = facts["runtime"], cgroup_driver(spec, cluster), []
     if not facts["runtimes"]:
         found.append(
             Lack("no container runtime answers", "install, configure and start containerd", installs="containerd")
         )
-    if runtime.get("cri_disabled"):
+    if runtime and runtime["cri_disabled"]:
         found.append(Lack("containerd has its CRI plugin disabled", "take cri out of containerd's disabled_plugins"))
     if runtime and runtime["cgroup_driver"] != wanted:
         # Since then the kubelet takes the driver of a runtime that tells it.
@@ -122,6 +119,6 @@ def _runtime(spec: NodeSpec, cluster: Cluster, facts: Json) -> list[Lack]:
             remedy = f"set {runtime['name']}'s cgroup driver to {wanted}"
             found.append(Lack(seen, remedy, bool(known) and not follows, preparable=runtime["name"] == "containerd"))
     expected = [line for line in (facts["versions"].get("images") or "").split() if "/pause:" in line]
-    if expected and runtime.get("sandbox") and runtime["sandbox"] != expected[0]:
+    if expected and runtime and runtime["sandbox"] not in ("", expected[0]):
         found.append(Lack("", f"set containerd's sandbox image to {expected[0]}", blocks=False))
     return found

@@ -5,8 +5,8 @@ from __future__ import annotations
 import base64
 import json
 
-from ....module_utils.calls import Json
 from ....module_utils.layout import STAGE
+from ....module_utils.protocol import Json
 from ...inputs import documents
 from ...inputs.network import Endpoint
 from ...model import Cluster, Credentials, NodeSpec

@@ -6,8 +6,8 @@ import base64
 from contextlib import suppress
 
 from ....module_utils.api_paths import CLUSTER_INFO
-from ....module_utils.calls import Json
 from ....module_utils.errors import JoinError, refuse, within
+from ....module_utils.protocol import Json, Observation
 from ... import pki
 from ...inputs import documents, formats, network
 from ...model import Cluster, Node
@@ -20,8 +20,8 @@ PATHS = (CLUSTER_INFO, KUBEADM_CONFIG, KUBELET_CONFIG, API_SERVERS, ANONYMOUS_DI
 DEFAULT_CERTIFICATES_DIR = "/etc/kubernetes/pki"
 
 
-def cluster(observation: Json) -> Cluster | None:
-    objects = observation["objects"]
+def cluster(observation: Observation) -> Cluster | None:
+    objects = {path: observation["objects"][path] or {} for path in PATHS}
     if not objects[KUBEADM_CONFIG]:
         return None
     try:
@@ -47,7 +47,7 @@ def cluster(observation: Json) -> Cluster | None:
     version = formats.version(observation["version"], "the API server's version")
     with suppress(JoinError):
         version = min(version, formats.version(config.get("kubernetesVersion"), ""))
-    servers = objects[API_SERVERS] or {}
+    servers = objects[API_SERVERS]
     api_port = next((port["port"] for port in servers.get("ports") or ()), network.API_PORT)
     nodes = [Node(**node) for node in observation["control_planes"]]
     names = [address for entry in servers.get("endpoints") or () for address in entry["addresses"]]

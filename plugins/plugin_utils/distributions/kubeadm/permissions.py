@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from ....module_utils.calls import Json
-from ...model import Write
+from ....module_utils.protocol import Json, Write
 
 _RBAC = "rbac.authorization.k8s.io"
 _CLUSTER, _SYSTEM = f"/apis/{_RBAC}/v1", f"/apis/{_RBAC}/v1/namespaces/kube-system"
@@ -15,7 +14,7 @@ KUBELET_ACCESS = f"{_CLUSTER}/clusterrolebindings/{_KUBELET_CLIENT}"
 
 def _write(scope: str, kind: str, name: str, fields: Json) -> Write:
     body = {"apiVersion": f"{_RBAC}/v1", "kind": kind, "metadata": {"name": name}, **fields}
-    return Write(f"{scope}/{kind.lower()}s", body)
+    return Write(collection=f"{scope}/{kind.lower()}s", body=body, owner="")
 
 
 def _binding(role_kind: str, role: str, subject_kind: str, subject: str) -> Json:

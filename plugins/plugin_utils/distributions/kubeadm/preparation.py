@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
-from ....module_utils.calls import Json
 from ....module_utils.errors import refuse
 from ....module_utils.layout import STAGE
+from ....module_utils.protocol import Json
 from ... import shell
 from ...inputs.provisioning import File
-from ...model import Cluster, NodeSpec, Step
+from ...model import Cluster, NodeSpec, ScriptStep
 from .. import artifacts
 from . import checks, needs
 from .base_config import base_of
@@ -30,7 +30,7 @@ _KEY = f"{STAGE}/repository-key.asc"
 
 @dataclass(frozen=True)
 class Preparation:
-    steps: tuple[Step, ...] = ()
+    steps: tuple[ScriptStep, ...] = ()
     functions: str = ""
     files: tuple[File, ...] = ()
     uploads: tuple[str, ...] = ()
@@ -65,16 +65,16 @@ def plan(spec: NodeSpec, cluster: Cluster) -> Preparation:
     ]
     source = "airgap" if settings.airgap_dir else "network"
     steps = (
-        Step(
+        ScriptStep(
             "prepare: check the system",
             shell.call("prepare_system", source, *(word for pair in SYSTEMS.items() for word in pair)),
         ),
-        Step("prepare: proxy", shell.call("prepare_proxy", ",".join(dict.fromkeys(filter(None, direct))))),
-        Step("prepare: fetch and verify", "prepare_fetch"),
-        Step("prepare: kernel", shell.call("prepare_kernel", *needs.families(spec, cluster))),
-        *([Step("prepare: swap", "prepare_swap")] if needs.forbids_swap(spec, cluster) else []),
-        Step("prepare: install", "prepare_install"),
-        Step(
+        ScriptStep("prepare: proxy", shell.call("prepare_proxy", ",".join(dict.fromkeys(filter(None, direct))))),
+        ScriptStep("prepare: fetch and verify", "prepare_fetch"),
+        ScriptStep("prepare: kernel", shell.call("prepare_kernel", *needs.families(spec, cluster))),
+        *([ScriptStep("prepare: swap", "prepare_swap")] if needs.forbids_swap(spec, cluster) else []),
+        ScriptStep("prepare: install", "prepare_install"),
+        ScriptStep(
             "prepare: containerd",
             shell.call("prepare_containerd", needs.cgroup_driver(spec, cluster), *checks.image_listing(cluster)),
         ),

@@ -64,7 +64,7 @@ def _cri_socket(value: Any, path: str) -> str:
 def _ignored_checks(value: Any, path: str) -> list[str]:
     names = list_of(matching(r"[^\s,\x00]+", "the name of one preflight check"))(value, path)
     if len(names) > 1 and "all" in map(str.lower, names):
-        raise refuse("'all' stands beside other checks", "write [all], or list the checks without it", path)
+        raise refuse("'all' is listed together with other checks", "write [all], or list the checks without it", path)
     return names
 
 

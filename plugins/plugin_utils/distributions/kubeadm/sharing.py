@@ -12,13 +12,12 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from ....module_utils.api_paths import SYSTEM_SECRETS
-from ....module_utils.calls import Json
 from ....module_utils.errors import refuse, within
-from ... import tokens
+from ....module_utils.protocol import Json, Write
 from ...inputs.variables import Settings
-from ...model import Cluster, Credentials, Host, Write
-from ...tokens import Grant
-from ..base import Sharing, SharingInputs, SharingNeeds
+from ...model import Cluster, Credentials, Host, tokens
+from ...model.tokens import IssuedToken
+from ..parts import Sharing, SharingInputs, SharingNeeds
 from . import certificates, permissions
 
 UPLOAD = f"{SYSTEM_SECRETS}/kubeadm-certs"
@@ -73,11 +72,11 @@ def _certificates(inputs: SharingInputs) -> Sharing:
 
     files = certificates.from_control_plane(inputs.files, cluster) if inputs.files else dict(inputs.founded_with)
     # Over SSH the files go directly, which leaves the cluster's one upload to whoever else is using it.
-    by_file = {host.name: Credentials("", lasting=files) for host in hosts if host.over_ssh and not key}
+    by_file = {host.name: Credentials("", lasting=files) for host in hosts if host.delivery.reaches_host and not key}
     by_key = [host for host in hosts if host.name not in by_file]
     if not by_key:
         return Sharing(by_file)
-    key, upload = _upload(inputs, files, key, [host.id for host in by_key if not host.over_ssh])
+    key, upload = _upload(inputs, files, key, [host.id for host in by_key if not host.delivery.reaches_host])
     return replace(upload, credentials=by_file | {host.name: Credentials("", key) for host in by_key})
 
 
@@ -113,10 +112,10 @@ def _upload(
         tokens.path_of(o["name"].rpartition("-")[2])
         for o in (present or {}).get("metadata", {}).get("ownerReferences", ())
     ]
-    ours = next((grant for grant in inputs.grants if grant.nonce and grant.path in owners), None)
+    ours = next((each for each in inputs.tokens if each.nonce and each.path in owners), None)
     if present and not (ours or supplied or inputs.founded_with):
         raise _occupied("someone else has uploaded certificates to the cluster")
-    nonce = ours.nonce if ours else inputs.remembered_nonce or inputs.chance.randbytes(16).hex()
+    nonce = ours.nonce if ours else inputs.remembered_nonce or inputs.rng.randbytes(16).hex()
     key = supplied or _derived_key(files, nonce)
     if present:
         _check_key(key, present)
@@ -124,22 +123,23 @@ def _upload(
             return key, Sharing()
     holders = sorted({*holders, *(ours.holders if ours else ())})
     if ours and ours.holders == holders and ours.expires - inputs.now >= inputs.ttl / 2:
-        return key, Sharing(grant=ours)
+        return key, Sharing(owner=ours)
 
     digest = hashlib.sha256(f"owner {nonce}".encode()).hexdigest()
     expires = max(inputs.now + inputs.ttl, ours.expires if ours else 0)
-    grant = Grant(digest[:6], "", expires, holders=holders, nonce=nonce)
+    owner = IssuedToken(digest[:6], "", expires, holders=holders, nonce=nonce)
     # As kubeadm does it: a token without usages owns the Secret, which goes when that token expires.
-    writes = [tokens.write(grant, f"{digest[:6]}.{digest[6:22]}", None)]
+    writes = [tokens.write(owner, f"{digest[:6]}.{digest[6:22]}", None)]
     if not ours:
-        writes += [Write(SYSTEM_SECRETS, _sealed(files, key, inputs), grant.path), *permissions.to_read_the_upload()]
-    return key, Sharing(writes=tuple(writes), grant=grant)
+        upload = Write(collection=SYSTEM_SECRETS, body=_sealed(files, key, inputs), owner=owner.path)
+        writes += [upload, *permissions.to_read_the_upload()]
+    return key, Sharing(writes=tuple(writes), owner=owner)
 
 
 def _sealed(files: dict[str, str], key: str, inputs: SharingInputs) -> Json:
     cipher, data = AESGCM(bytes.fromhex(key)), {}
     for name, content in files.items():
-        nonce = inputs.chance.randbytes(_NONCE_BYTES)
+        nonce = inputs.rng.randbytes(_NONCE_BYTES)
         data[name] = nonce + cipher.encrypt(nonce, content.encode(), None)
     if "etcd-ca.key" not in files:
         # kubeadm wants the three keys even where an external etcd uses no TLS.

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from glob import escape
 
+from ....module_utils.protocol import Wipe
 from ... import shell
 from ...model import Cluster, Host
-from ..base import Wipe
 from .base_config import base_of
 from .checks import MANIFESTS
 from .observed import certificates_dir, etcd_data_dir, external_etcd, extra_args
@@ -30,15 +30,19 @@ def wipe(host: Host, cluster: Cluster, is_control_plane: bool) -> Wipe:
     pki, external = escape(certificates_dir(cluster)), external_etcd(cluster)
     kubeconfigs = (*_ADMINS, *(f"/etc/kubernetes/{name}.conf" for name in _KUBECONFIGS))
     # On a worker, or beside an external etcd, that folder is not the cluster's.
-    data = [f"{escape(etcd_data_dir(cluster))}/member"] if is_control_plane and not external else []
+    own_etcd = [escape(etcd_data_dir(cluster))] if is_control_plane and not external else []
+    data = [f"{folder}/member" for folder in own_etcd]
     client_key = [escape(external["keyFile"])] if is_control_plane and external and external.get("keyFile") else []
     encryption = dict(extra_args(cluster, "apiServer")).get("encryption-provider-config")
     return Wipe(
         stop="! systemctl cat kubelet >/dev/null 2>&1 || systemctl stop kubelet",
         reset=shell.call("kubeadm", "reset", "--force", *options),
-        keys=(*kubeconfigs, f"{pki}/*.key", f"{pki}/etcd/*.key", _BACKUPS, *data, *client_key),
-        folders=(pki, MANIFESTS, _BACKUPS, *data),
-        admin_kubeconfigs=_ADMINS,
-        programs=("kubeadm",),
-        kept=(escape(encryption),) if encryption else (),
+        keys=[*kubeconfigs, f"{pki}/*.key", f"{pki}/etcd/*.key", _BACKUPS, *data, *client_key],
+        folders=[pki, MANIFESTS, _BACKUPS, *data],
+        own_mounts=[],
+        admin_kubeconfigs=list(_ADMINS),
+        programs=["kubeadm"],
+        kept=[*([escape(encryption)] if encryption else []), *(f"{folder}/*.db" for folder in own_etcd)],
+        searched=["/etc/kubernetes"],
+        of_control_plane=[f"{MANIFESTS}/kube-apiserver.yaml", f"{MANIFESTS}/etcd.yaml"],
     )

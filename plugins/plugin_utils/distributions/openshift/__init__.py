@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import base64
 
-from ....module_utils.calls import Json
 from ....module_utils.errors import Problem, raise_all, within
+from ....module_utils.protocol import Observation
 from ...inputs import formats, network
 from ...model import Bootstrap, Cluster, Credentials, Host, NodeSpec
-from ...openshift_installer.config_server import pointer_parts
-from ..base import Distribution, OperatedEtcd
+from ...openshift.installer.config_server import pointer_parts
+from ..base import Distribution
 from . import certificate_requests
 
 _SECRETS = "/api/v1/namespaces/openshift-machine-api/secrets"
@@ -25,7 +25,10 @@ _REFUSED = {
         "the cluster's pointer config decides how a node joins",
         "remove it",
     ),
-    ("pre_commands", "post_commands"): ("no script of ours runs on the node", "add a unit in kubejoin_ignition_config"),
+    ("pre_commands", "post_commands"): (
+        "this collection runs no script on an OpenShift node",
+        "add a unit in kubejoin_ignition_config",
+    ),
     ("pool",): ("certificates are approved by name and address", "list each machine"),
 }
 
@@ -35,10 +38,9 @@ class OpenShift(Distribution):
     # The operator keeps the first one current. The installer's is there on every release.
     observed_paths = (f"{_SECRETS}/worker-user-data-managed", f"{_SECRETS}/worker-user-data")
     kubelet_takes_labels = False
-    admits = True
-    admit = staticmethod(certificate_requests.admit)
+    approval = staticmethod(certificate_requests.decide)
 
-    def cluster(self, observation: Json) -> Cluster | None:
+    def cluster(self, observation: Observation) -> Cluster | None:
         secret = next(filter(None, map(observation["objects"].get, self.observed_paths)), None)
         if secret is None:
             return None
@@ -56,7 +58,7 @@ class OpenShift(Distribution):
             details=pointer,
         )
 
-    def absorb(self, host: Host) -> tuple[Host, list[str]]:
+    def read_settings(self, host: Host) -> tuple[Host, list[str]]:
         if host.settings.via != "ignition":
             cause = "an OpenShift node can only be made by booting it with Ignition"
             raise_all([Problem(cause, "set it to ignition, and list only workers", "kubejoin_via")])
@@ -85,9 +87,6 @@ class OpenShift(Distribution):
                 Problem("the serving certificate is approved for a known address", "set it", "kubejoin_node_ip")
             )
         return found
-
-    def etcd_access(self, cluster: Cluster) -> OperatedEtcd:
-        return OperatedEtcd()
 
     def bootstrap(self, spec: NodeSpec, cluster: Cluster, credentials: Credentials) -> Bootstrap:
         return Bootstrap(pointer=dict(cluster.details))

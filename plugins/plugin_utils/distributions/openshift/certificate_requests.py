@@ -15,10 +15,10 @@ from cryptography import x509
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.x509.oid import NameOID
 
-from ....module_utils.calls import Json
 from ....module_utils.errors import Problem
+from ....module_utils.protocol import Json
 from ... import pki
-from ..base import Admission, Applicant
+from ..parts import Approval, Requester
 
 CLIENT, SERVING = "kubernetes.io/kube-apiserver-client-kubelet", "kubernetes.io/kubelet-serving"
 _OPERATOR = "openshift-machine-config-operator"
@@ -84,36 +84,36 @@ def _is_own_serving(request: _Request) -> bool:
     return request.is_for(SERVING, "server auth") and by_node and bool(request.names)
 
 
-def _strangers(request: _Request, applicant: Applicant) -> list[str]:
+def _strangers(request: _Request, requester: Requester) -> list[str]:
     """The names in the request that the inventory does not give the host."""
     known = (x509.DNSName, x509.IPAddress)
     return sorted(
         str(n.value)
         for n in request.names
-        if not isinstance(n, known) or str(n.value).lower() not in applicant.addresses
+        if not isinstance(n, known) or str(n.value).lower() not in requester.addresses
     )
 
 
-def admit(
-    applicants: Sequence[Applicant], resources: Iterable[Json], registered: set[str], now: int
-) -> list[Admission]:
+def decide(
+    requesters: Sequence[Requester], resources: Iterable[Json], registered: set[str], now: int
+) -> list[Approval]:
     by_user = defaultdict(list)
     for request in filter(None, map(_parsed, resources)):
         by_user[request.user].append(request)
-    return [_admit(each, by_user[f"system:node:{each.name}"], each.name in registered, now) for each in applicants]
+    return [_decide(each, by_user[f"system:node:{each.name}"], each.name in registered, now) for each in requesters]
 
 
-def _admit(applicant: Applicant, requests: list[_Request], is_registered: bool, now: int) -> Admission:
+def _decide(requester: Requester, requests: list[_Request], is_registered: bool, now: int) -> Approval:
     ours = [
-        r for r in requests if r.created >= applicant.since - _CLOCK_SLACK and not r.verdicts & {"Denied", "Failed"}
+        r for r in requests if r.created >= requester.since - _CLOCK_SLACK and not r.verdicts & {"Denied", "Failed"}
     ]
     current = [request for request in ours if now - request.created < _KUBELET_PATIENCE]
     if is_registered:
         if any(_is_own_serving(request) and request.verdicts for request in requests):
-            return Admission(has_appeared=True)
+            return Approval(has_appeared=True)
         asked = [request for request in current if _is_own_serving(request)]
-        own = [request for request in asked if not _strangers(request, applicant)]
-        extra = ", ".join(name for request in asked for name in _strangers(request, applicant))
+        own = [request for request in asked if not _strangers(request, requester)]
+        extra = ", ".join(name for request in asked for name in _strangers(request, requester))
         waiting = (
             f"its serving request names {extra}, which the inventory does not"
             if extra
@@ -124,5 +124,5 @@ def _admit(applicant: Applicant, requests: list[_Request], is_registered: bool, 
     if len({request.key for request in own}) > 1:
         listed = ", ".join(request.resource["metadata"]["name"] for request in own)
         cause = f"the requests {listed} ask for this one name with different keys"
-        return Admission(problem=Problem(cause, "find out which is the machine's own, delete the others and run again"))
-    return Admission([request.resource for request in own if not request.verdicts], waiting, is_registered or bool(own))
+        return Approval(problem=Problem(cause, "find out which is the machine's own, delete the others and run again"))
+    return Approval([request.resource for request in own if not request.verdicts], waiting, is_registered or bool(own))

@@ -6,8 +6,8 @@ import posixpath
 from collections.abc import Mapping
 from typing import Any
 
-from ....module_utils.calls import Json
 from ....module_utils.errors import Problem, within
+from ....module_utils.protocol import Json
 from ...inputs import documents
 from ...model import Cluster, Host
 from . import keys

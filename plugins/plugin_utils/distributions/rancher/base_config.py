@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from ....module_utils.calls import Json
 from ....module_utils.errors import Problem, raise_all, within
+from ....module_utils.protocol import Json
 from ...addresses import BY_ADDRESS
 from ...inputs import formats, network
 from ...model import Host
@@ -14,7 +14,7 @@ from .. import kubelet
 from . import keys
 from .flavours import Flavour
 
-# These are written from the common settings, into which `absorb` lifts them.
+# These are written from the common settings, into which `read_settings` lifts them.
 LIFTED = ("server", "token", "node-name", "node-ip", "node-label", "node-taint", "kubelet-arg")
 _KUBEADM_ONLY = ("kubeadm_patches", "kubeadm_version", "certificate_key", "pki_dir")
 _NO_WHOLE_NODE = ("leaves no whole control plane to verify", "join such a server by hand")
@@ -32,7 +32,7 @@ def base_of(flavour: Flavour, host: Host) -> tuple[Json, list[str]]:
         return keys.read(host.settings.base_documents or [], flavour.name, host.is_control_plane)
 
 
-def absorb(flavour: Flavour, host: Host) -> tuple[Host, list[str]]:
+def read_settings(flavour: Flavour, host: Host) -> tuple[Host, list[str]]:
     settings, (base, unknown) = host.settings, base_of(flavour, host)
     source = kubelet.base_setting(settings)
     problems = [
@@ -48,7 +48,7 @@ def absorb(flavour: Flavour, host: Host) -> tuple[Host, list[str]]:
     arguments["node-labels"] = [*arguments.get("node-labels", ()), *base.get("node-label", ())]
     if base.get("cloud-provider-name"):
         arguments.setdefault("cloud-provider", [])
-    settings = kubelet.absorb(settings, arguments, base.get("node-name"), ",".join(base.get("node-ip", ())))
+    settings = kubelet.merge_base(settings, arguments, base.get("node-name"), ",".join(base.get("node-ip", ())))
     changes: dict[str, Any] = {"token": settings.token or base.get("token")}
     if "server" in base and not settings.registration_method and not host.founds:
         address = network.endpoint(base["server"], f"{source}: server")

@@ -9,7 +9,7 @@ from ....module_utils.layout import STAGE
 from ... import shell
 from ...inputs import documents
 from ...inputs.provisioning import File
-from ...model import Bootstrap, Cluster, Credentials, NodeSpec, Step
+from ...model import Bootstrap, Cluster, Credentials, NodeSpec, ScriptStep
 from .. import artifacts
 from ..blanks import Blanks
 from . import checks, join_tokens, keys, node_config
@@ -70,19 +70,19 @@ def bootstrap(flavour: Flavour, spec: NodeSpec, cluster: Cluster, credentials: C
     steps = [
         *checking,
         # Before the program is there: started without it, a server would found a cluster.
-        Step(
+        ScriptStep(
             "configure",
             "; ".join(["kubejoin_claim", shell.call("rancher_configure", CONFIG, _HEADER.strip()), *staging.commands]),
         ),
         *installing,
         *(
-            [Step("meet the profile", shell.call("rancher_profile", config["profile"]))]
+            [ScriptStep("meet the profile", shell.call("rancher_profile", config["profile"]))]
             if config.get("profile")
             else []
         ),
-        Step(f"start {unit}", shell.call("rancher_start", other_unit)),
+        ScriptStep(f"start {unit}", shell.call("rancher_start", other_unit)),
         *(
-            [Step("wait for the API server", f"kubejoin_wait rancher_serves {cluster.api_port}")]
+            [ScriptStep("wait for the API server", f"kubejoin_wait rancher_serves {cluster.api_port}")]
             if host.is_control_plane
             else []
         ),
@@ -96,21 +96,21 @@ def bootstrap(flavour: Flavour, spec: NodeSpec, cluster: Cluster, credentials: C
     )
 
 
-def _server_check(flavour: Flavour, token: str, cluster: Cluster, staging: artifacts.Staging) -> Step:
+def _server_check(flavour: Flavour, token: str, cluster: Cluster, staging: artifacts.Staging) -> ScriptStep:
     """A node with a wrong pin or token would not fail, but retry for ever."""
     bearer, credential = join_tokens.bootstrap_token_in(token), token.partition("::")[2]
     header = f"Bearer {bearer}" if bearer else f"Basic {base64.b64encode(credential.encode()).decode()}"
     staging.files.append(File(f"{STAGE}/authorization", f"Authorization: {header}\n".encode(), 0o600))
     # The hash of a chain is not of its text. There, TLS against the same CA has to do.
     expected = node_config.ca_hash(cluster) if len(cluster.authority.pins) == 1 else ""
-    return Step("check the pin and the token", shell.call("rancher_check_server", expected))
+    return ScriptStep("check the pin and the token", shell.call("rancher_check_server", expected))
 
 
-def _installing(flavour: Flavour, spec: NodeSpec, cluster: Cluster) -> tuple[tuple[str, ...], list[Step]]:
+def _installing(flavour: Flavour, spec: NodeSpec, cluster: Cluster) -> tuple[tuple[str, ...], list[ScriptStep]]:
     if not spec.settings.prepare or checks.has_exact_version(flavour, spec, cluster):
         return (), []
     location = f"{spec.settings.mirror or flavour.releases}/{quote(str(cluster.version), safe='')}"
-    step = Step(
+    step = ScriptStep(
         f"install {flavour.name}", shell.call("rancher_install", cluster.version, location, *flavour.programs.values())
     )
     return checks.airgap_files(flavour, spec), [step]

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from contextlib import suppress
 
-from ....module_utils.calls import Json
 from ....module_utils.errors import JoinError, Problem, collecting
+from ....module_utils.protocol import Layout
 from ...inputs import formats
 from ...inputs.formats import Version
 from ...model import Cluster, Host, NodeSpec
@@ -24,7 +24,7 @@ def traces(data_dir: str) -> tuple[str, ...]:
     return tuple(f"{data_dir}/{path}" for path in below)
 
 
-def layout(flavour: Flavour, host: Host) -> Json:
+def layout(flavour: Flavour, host: Host) -> Layout:
     data_dir = base_of(flavour, host)[0].get("data-dir", flavour.data_dir)
     return {
         "kubelet_kubeconfig": f"{data_dir}/agent/kubelet.kubeconfig",
@@ -42,7 +42,7 @@ def layout(flavour: Flavour, host: Host) -> Json:
 
 def _installed(flavour: Flavour, spec: NodeSpec) -> Version | None:
     with suppress(JoinError):
-        return formats.printed_version((spec.facts or {}).get("versions", {}).get(flavour.name))
+        return formats.printed_version(spec.facts["versions"].get(flavour.name) if spec.facts else None)
     return None
 
 
@@ -68,14 +68,16 @@ def problems(flavour: Flavour, spec: NodeSpec, cluster: Cluster) -> list[Problem
             airgap_files(flavour, spec)
     elif installed := _installed(flavour, spec):
         found += kubelet.skew(flavour.name, installed, cluster.version, 0 if spec.host.is_control_plane else 3)
-    missing = set((spec.facts or {}).get("missing_programs", ())) - ({flavour.name} if settings.prepare else set())
+    missing = set(spec.facts["missing_programs"] if spec.facts else ()) - (
+        {flavour.name} if settings.prepare else set()
+    )
     if missing and not settings.pre_commands:
         fix = "install it" + (", or set kubejoin_prepare" if flavour.name in missing else "")
         found.append(Problem(f"not installed: {', '.join(sorted(missing))}", fix))
     has_passwords = any(
         entry and entry.get("auth") for entry in ((settings.registries or {}).get("configs") or {}).values()
     )
-    if has_passwords and not (spec.host.over_ssh or settings.embed_lasting_secrets):
+    if has_passwords and not spec.host.delivery.may_hold_lasting_secrets(settings):
         cause = "this user-data would hold the registries' passwords"
         found.append(Problem(cause, "set it to true to accept that", "kubejoin_embed_lasting_secrets"))
     if spec.host.is_control_plane:

@@ -5,8 +5,8 @@ from __future__ import annotations
 import difflib
 from typing import Any
 
-from ....module_utils.calls import Json
 from ....module_utils.errors import Problem, collecting, raise_all
+from ....module_utils.protocol import Json
 from ...inputs import readers
 from ...inputs.readers import Reader, list_of, mapping_of, record, strict_boolean, text
 

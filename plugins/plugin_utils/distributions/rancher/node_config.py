@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ....module_utils.calls import Json
 from ....module_utils.errors import Problem, refuse
+from ....module_utils.protocol import Json
 from ...inputs import formats
 from ...model import Cluster, Credentials, Host, NodeSpec
 from .. import kubelet

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from contextlib import suppress
 
-from ....module_utils.calls import Json
 from ....module_utils.errors import JoinError, refuse
+from ....module_utils.protocol import Json, Observation
 from ... import pki
 from ...inputs import formats, network, readers
 from ...model import Cluster, Node
@@ -16,7 +16,7 @@ ROOT_CA = "/api/v1/namespaces/kube-system/configmaps/kube-root-ca.crt"
 ETCD_LABEL = "node-role.kubernetes.io/etcd"
 
 
-def cluster(flavour: Flavour, observation: Json) -> Cluster | None:
+def cluster(flavour: Flavour, observation: Observation) -> Cluster | None:
     servers = sorted(
         (Node(**node) for node in observation["control_planes"]), key=lambda node: (not node.ready, node.name)
     )

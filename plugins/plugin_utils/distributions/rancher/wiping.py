@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from glob import escape
 
+from ....module_utils.protocol import Wipe
 from ... import shell
 from ...model import Host
-from ..base import Wipe
 from .base_config import base_of
 from .checks import ETCD_DATA, NODE_PASSWORD
 from .flavours import Flavour
@@ -32,9 +32,12 @@ def wipe(flavour: Flavour, host: Host) -> Wipe:
     return Wipe(
         stop=_script(flavour, host, "rancher_stop", *flavour.units),
         reset=_script(flavour, host, "rancher_reset"),
-        keys=(admin, NODE_PASSWORD, f"{flavour.config_dir}/config.yaml", *(f"{data}/{path}" for path in secret)),
-        folders=(f"{data}/server", f"{data}/agent/etc", f"{data}/agent/pod-manifests", "/etc/rancher/node"),
-        admin_kubeconfigs=(admin,),
-        own_mounts=tuple(f"{data_dir}/server/db{below}" for below in ("", "/etcd", "/snapshots")),
-        kept=(f"{data}/snapshots-until-*", f"{data}/server/db/snapshots"),
+        keys=[admin, NODE_PASSWORD, f"{flavour.config_dir}/config.yaml", *(f"{data}/{path}" for path in secret)],
+        folders=[f"{data}/server", f"{data}/agent/etc", f"{data}/agent/pod-manifests", "/etc/rancher/node"],
+        own_mounts=[f"{data_dir}/server/db{below}" for below in ("", "/etcd", "/snapshots")],
+        admin_kubeconfigs=[admin],
+        programs=[],
+        kept=[f"{data}/snapshots-until-*", f"{data}/server/db/snapshots"],
+        searched=[flavour.config_dir],
+        of_control_plane=[f"{data}/{ETCD_DATA}", f"{data}/server/token"],
     )

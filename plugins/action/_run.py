@@ -1,0 +1,57 @@
+"""A whole run, for all its hosts, in one task."""
+
+from __future__ import annotations
+
+from ..module_utils.protocol import Json
+from ..plugin_utils.inputs import readers
+from ..plugin_utils.model.result import HostResult, RunResult
+from ..plugin_utils.planning import standalone
+from ..plugin_utils.run import operation, report
+from ..plugin_utils.run.adapter import notes
+from ..plugin_utils.run.adapter.action import Action
+from ..plugin_utils.run.adapter.hosts import AnsibleHosts, run_to_end
+from ..plugin_utils.run.adapter.task_session import TaskSession
+
+
+class ActionModule(Action):
+    options = staticmethod(
+        readers.record(
+            {
+                "operation": readers.one_of(*operation.PLANNERS),
+                "role": lambda value, path: standalone.role(value, path) if value else None,
+            },
+            required=["operation"],
+        )
+    )
+
+    def act(self, session: TaskSession, options: Json) -> Json:
+        session.require_lockstep()
+        # In a user's play, only the hosts that have reached the role take part: it may have a `when`.
+        enrolled = notes.take_enrolled()
+        batch = [name for name in session.batch if name in enrolled or not enrolled]
+        result = run_to_end(
+            operation.run(session, AnsibleHosts(session), batch, options["operation"], options.get("role"))
+        )
+
+        reported = batch if enrolled else _worth_a_task(result) or [session.host]
+        notes.keep_statuses({name: _status(result, name, session) for name in reported})
+        unreported = [result.cluster, *(result.hosts[name] for name in result.hosts.keys() - set(reported))]
+        data = report.data(result)
+        stats = {"data": {"kubejoin_result": data}, "per_host": False, "aggregate": False}
+        return {"changed": any(own.changed for own in unreported), "result": data, "ansible_stats": stats}
+
+
+def _worth_a_task(result: RunResult) -> list[str]:
+    """A task costs time for each host, and there may be thousands that only get user-data. One of those will do."""
+    reached = [own.host for own in result.hosts.values() if own.is_reached and (own.changed or own.problems)]
+    return reached + [own.host for own in result.hosts.values() if own.problems and not own.is_reached][:1]
+
+
+def _status(result: RunResult, name: str, session: TaskSession) -> notes.HostStatus:
+    own = result.hosts.get(name) or HostResult(name)
+    problems = [*result.cluster.problems, *own.problems]
+    if not (problems or result.is_stopped):
+        return {"changed": own.changed, "failure": ""}
+    if not session.shows_text and problems:
+        return {"changed": own.changed, "failure": "\n".join(map(str, problems))}
+    return {"changed": own.changed, "failure": "see the blockers and problems above"}

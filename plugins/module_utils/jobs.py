@@ -1,0 +1,41 @@
+"""Work that goes on by itself on the host, whatever happens to the connection. The controller asks how it is doing."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+
+from . import calls
+from .errors import refuse
+from .files import read_record, read_text, wait_for_lock
+from .layout import JOBS, RECORD
+from .protocol import JobRequest, JobState
+
+
+def start(request: JobRequest, work: Callable[[], list[str]]) -> JobState:
+    """`work` gives notes for the user. Its process holds the lock on the file that gets its outcome."""
+    os.makedirs(JOBS, 0o700, exist_ok=True)
+    with open(f"{JOBS}/{request['job']}", "w") as outcome:
+        wait_for_lock(outcome, 0)
+        if os.fork() == 0:
+            try:
+                os.setsid()
+                nowhere = os.open(os.devnull, os.O_RDWR)
+                for stream in (0, 1, 2):
+                    os.dup2(nowhere, stream)
+                outcome.write(calls.outcome_of(work))
+                outcome.flush()
+            finally:
+                os._exit(0)
+    return collect(request)
+
+
+def collect(request: JobRequest) -> JobState:
+    path = f"{JOBS}/{request['job']}"
+    if os.path.exists(path):
+        with open(path) as outcome:
+            if not wait_for_lock(outcome, request["wait"]):
+                return {"is_done": False, "step": read_record(RECORD).get("step", ""), "notes": []}
+    if not (text := read_text(path)):
+        raise refuse("the work on the host has ended with no result: it was killed, or the host rebooted", "run again")
+    return {"is_done": True, "step": "", "notes": calls.decode_answer(text)}

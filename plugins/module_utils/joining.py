@@ -1,0 +1,76 @@
+"""Carrying out a join on the host itself: stage the files, run the script, leave no secret behind."""
+
+from __future__ import annotations
+
+import base64
+import os
+import shutil
+import time
+from pathlib import Path
+
+from . import jobs, scripts
+from .errors import Problem, collecting, raise_all, refuse
+from .files import read_record, write_all
+from .identity import prove
+from .layout import ARTIFACTS, BOOT_SCRIPT, BOOT_UNIT, CLAIM, HOME, LOG, RECORD, SCRIPT, WIPE_RECORD
+from .protocol import JobState, JoinJob, JoinRequest, ReadyCheck
+
+
+def start(request: JoinRequest) -> JobState:
+    os.umask(0o022)
+    os.makedirs(HOME, 0o700, exist_ok=True)
+    # Ansible deletes what it has uploaded as soon as this call returns.
+    uploads = f"{HOME}/uploads-{request['job']}"
+    for upload in request["uploads"]:
+        os.makedirs(uploads, exist_ok=True)
+        shutil.move(upload, uploads)
+    return jobs.start(request, lambda: join(request["join"], uploads))
+
+
+def join(job: JoinJob, uploads: str) -> list[str]:
+    try:
+        with scripts.locked(job["seconds"]) as (lock, waited):
+            if not (waited and read_record(RECORD).get("state") == "joined"):
+                _run(job, uploads, lock)
+    finally:
+        shutil.rmtree(uploads, ignore_errors=True)
+    if job["ready_check"]:
+        _await_ready(job["ready_check"])
+    return []
+
+
+def _run(job: JoinJob, uploads: str, lock: int) -> None:
+    scripts.clear_stage()
+    for path in (LOG, WIPE_RECORD):
+        Path(path).unlink(missing_ok=True)
+    new_keys = [Path(path) for path in job["keys"] if not os.path.lexists(path)]
+    problems: list[Problem] = []
+    try:
+        with collecting(problems):
+            for file in job["files"]:
+                write_all({Path(file["path"]): base64.b64decode(file["content"])}, file["mode"])
+            if os.path.exists(uploads):
+                os.rename(uploads, ARTIFACTS)
+            if job["has_boot_commands"]:
+                for command in (["bash", BOOT_SCRIPT], ["systemctl", "enable", BOOT_UNIT]):
+                    scripts.run(command, job["seconds"], None, "boot_commands")
+            scripts.run(["bash", SCRIPT], job["seconds"], lock)
+    finally:
+        # With no claim left, the join has started nothing that needs them.
+        for key in new_keys if problems and not os.path.exists(CLAIM) else ():
+            key.unlink(missing_ok=True)
+        with collecting(problems):
+            scripts.clear_stage()
+    raise_all(problems)
+
+
+def _await_ready(check: ReadyCheck) -> None:
+    deadline = time.monotonic() + check["seconds"]
+    while True:
+        node = prove(check["layout"], check["ca_cert"], check["api_servers"])["node"]
+        if node and node["ready"]:
+            return
+        if time.monotonic() > deadline:
+            why = node["not_ready_because"] if node else "the API server does not answer"
+            raise refuse(f"the Node joined but is not Ready: {why}", "check the cluster's network plugin")
+        time.sleep(0.5)

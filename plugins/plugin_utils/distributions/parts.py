@@ -1,0 +1,161 @@
+"""The optional parts of a distribution, and the data that they exchange with the planner."""
+
+from __future__ import annotations
+
+import random
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from ...module_utils.errors import Problem
+from ...module_utils.protocol import ApiAccess, EtcdFiles, Json, Layout, Wipe, Write
+from ..inputs.formats import Version
+from ..inputs.network import Endpoint
+from ..inputs.provisioning import ReadFile
+from ..inputs.variables import Settings
+from ..model import Cluster, Credentials, Host
+from ..model.tokens import IssuedToken
+
+
+class HostsPart(ABC):
+    """For a distribution whose machines can be probed, joined and wiped over SSH."""
+
+    access: ApiAccess  # on a control plane
+    # Any of these on a host means that it is, or was, a node. The first is its kubelet's kubeconfig.
+    traces: tuple[str, ...]
+
+    @abstractmethod
+    def layout(self, host: Host, cluster: Cluster) -> Layout: ...
+
+    @abstractmethod
+    def wipe(self, host: Host, cluster: Cluster, is_control_plane: bool) -> Wipe: ...
+
+    def fence_script(self, host: Host) -> str:
+        """Shell that runs before a host's etcd member is removed, if it would otherwise come back by itself."""
+        return ""
+
+
+@dataclass(frozen=True)
+class SharingNeeds:
+    """What must be read from the cluster, and from a control plane's disk, before control planes can join."""
+
+    paths: tuple[str, ...] = ()
+    files: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class SharingInputs:
+    cluster: Cluster
+    common: Settings
+    hosts: Sequence[Host]  # the control planes that are joining
+    objects: Mapping[str, Json | None]
+    files: Mapping[str, str]
+    founded_with: Mapping[str, str]  # the secrets of a cluster that was founded from this output folder
+    read_file: ReadFile
+    tokens: Sequence[IssuedToken]
+    remembered_nonce: str
+    ttl: int
+    now: int
+    rng: random.Random
+
+
+@dataclass(frozen=True)
+class Sharing:
+    """How each joining control plane gets what all control planes share."""
+
+    credentials: Mapping[str, Credentials] = field(default_factory=dict)  # by host, without the token
+    writes: tuple[Write, ...] = ()
+    owner: IssuedToken | None = None  # the token with which the shared secret expires
+
+
+class CredentialsPart(ABC):
+    """For a distribution whose nodes join with a token."""
+
+    token_group: str
+    # The file on a node by which the cluster binds a name to one installation.
+    name_password = ""
+
+    @abstractmethod
+    def sharing_needs(self, cluster: Cluster, common: Settings, hosts: Sequence[Host]) -> SharingNeeds: ...
+
+    @abstractmethod
+    def share(self, inputs: SharingInputs) -> Sharing: ...
+
+    def needs_signature(self, cluster: Cluster, host: Host | None) -> bool:
+        """Whether a join needs its token's signature in cluster-info."""
+        return False
+
+    def bootstrap_token_in(self, token: str) -> str | None:
+        """The `id.secret` in a supplied token; None if it is of a kind that never expires."""
+        return token
+
+    def name_records(self, name: str) -> list[str]:
+        """The API objects that answer to `name_password`."""
+        return []
+
+
+@dataclass(frozen=True)
+class DirectEtcd:
+    """Members are read and removed through etcd itself."""
+
+    files: EtcdFiles
+
+
+@dataclass(frozen=True)
+class ManagedEtcd:
+    """The distribution removes a member when an annotation on its Node asks for that."""
+
+    label: str  # of the Nodes that have a member
+    data: str  # how the path of a member's data ends
+    request: str
+    confirmation: str
+
+
+# For a distribution whose control planes can be removed. It gives None where etcd is not on them.
+EtcdPart = Callable[[Cluster], DirectEtcd | ManagedEtcd | None]
+
+
+@dataclass(frozen=True)
+class NewCluster:
+    """What the founder's own configuration says of the cluster to be."""
+
+    endpoint: Endpoint | None
+    version: Version | None
+    details: Json
+    needs_endpoint: bool = True  # for a second control plane
+
+
+class FoundingPart(ABC):
+    ca_secret: str  # which of the new secrets is the CA that nodes trust
+
+    @abstractmethod
+    def new_cluster(self, founder: Host, others: Sequence[Host]) -> NewCluster: ...
+
+    @abstractmethod
+    def new_secrets(self, founder: Host, now: int) -> dict[str, str]: ...
+
+    @abstractmethod
+    def admin_pair(self, secrets: Mapping[str, str], cluster: Cluster, now: int) -> tuple[str, str]:
+        """An administrator's certificate and key."""
+
+
+@dataclass(frozen=True)
+class Requester:
+    """A host whose certificate requests are ours to approve."""
+
+    name: str
+    addresses: frozenset[str]  # the names and IP addresses that the inventory gives it
+    since: int
+
+
+@dataclass(frozen=True)
+class Approval:
+    approve: Sequence[Json] = ()
+    waiting: str = ""  # empty once it has every certificate
+    has_appeared: bool = False
+    problem: Problem | None = None
+
+
+# For a distribution whose nodes need their certificate requests approved. Given the cluster's requests, the names of
+# the Nodes that exist and the time, it says what to do about each requester.
+ApprovalPart = Callable[[Sequence[Requester], Iterable[Json], set[str], int], list[Approval]]

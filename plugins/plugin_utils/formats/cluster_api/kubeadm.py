@@ -1,0 +1,124 @@
+"""A KubeadmConfigSpec, as our settings."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ....module_utils.errors import refuse, within
+from ....module_utils.protocol import Json
+from ...distributions.kubeadm import init_configuration, join_configuration
+from ...distributions.kubeadm.init_configuration import CLUSTER, INIT
+from ...distributions.kubeadm.schema import KIND, V1BETA4
+from ...inputs.readers import anything, list_of, mapping, one_of, record, text
+from . import common
+from .common import Secrets, literal, not_carried, snake_case
+
+_RENAMED = {
+    "bootCommands": "boot_commands",
+    "preKubeadmCommands": "pre_commands",
+    "postKubeadmCommands": "post_commands",
+}
+_DOCUMENTS = {"joinConfiguration": KIND, "initConfiguration": INIT, "clusterConfiguration": CLUSTER}
+_THEIR_PATHS = ("/run/kubeadm/kubeadm", "/etc/kubeadm.yml")
+_UNITS = {"Seconds": (1, "s"), "Days": (24, "h")}
+
+_disk = snake_case(
+    "device", "tableType", "layout", "overwrite", diskLayout=list_of(snake_case("percentage", "partitionType"))
+)
+_filesystem = snake_case("device", "filesystem", "label", "partition", "overwrite", "replaceFS", "extraOpts")
+_USER_FIELDS = (
+    "name",
+    "gecos",
+    "groups",
+    "homeDir",
+    "inactive",
+    "shell",
+    "passwd",
+    "primaryGroup",
+    "lockPassword",
+    "sudo",
+)
+_CONTAINER_LINUX = "move its units to ignition_config as Ignition, and name the node with node_name_from: metadata"
+
+
+def settings(spec: Json, secrets: Secrets) -> Json:
+    templated = spec.get("format") != "ignition"
+    given = record(
+        {
+            "format": one_of("cloud-config", "ignition"),
+            **dict.fromkeys(_DOCUMENTS, mapping),
+            **dict.fromkeys(_RENAMED, common.commands(templated)),
+            "files": common.files(secrets, templated),
+            "users": list_of(snake_case(*_USER_FIELDS, "sshAuthorizedKeys", passwdFrom=secrets.resolve)),
+            "ntp": common.ntp,
+            "diskSetup": record({"partitions": list_of(_disk), "filesystems": list_of(_filesystem)}),
+            "mounts": list_of(list_of(literal)),
+            "verbosity": not_carried("remove it"),
+            "useExperimentalRetryJoin": anything,  # a join at first boot always retries
+            "ignition": record(
+                {
+                    "containerLinuxConfig": record(
+                        {"additionalConfig": not_carried(_CONTAINER_LINUX), "strict": anything}
+                    )
+                }
+            ),
+        }
+    )(spec, "")
+    for field in _RENAMED:
+        if any(path in str(given.get(field)) for path in _THEIR_PATHS):
+            raise refuse("edits Cluster API's own kubeadm file, which is not there", "use the variables instead", field)
+    disk_setup, mounts = given.get("diskSetup", {}), given.get("mounts", [])
+    result = {
+        "via": "cloud-init" if templated else "ignition",
+        "distribution_config": [_document(given[field], field) for field in _DOCUMENTS if field in given],
+        **{ours: given.get(theirs) for theirs, ours in _RENAMED.items()},
+        "files": given.get("files"),
+        "users": [{key.removesuffix("_from"): value for key, value in user.items()} for user in given.get("users", ())],
+        "ntp": given.get("ntp"),
+        "disks": disk_setup.get("partitions"),
+        "filesystems": disk_setup.get("filesystems"),
+        "mounts": mounts if templated else [_as_fstab(mount) for mount in mounts],
+    }
+    return {name: value for name, value in result.items() if value}
+
+
+def _as_fstab(mount: list[Any]) -> list[Any]:
+    """With Ignition, Cluster API reads a mount as a label, a mount point and options."""
+    if len(mount) < 2:
+        raise refuse("needs a label and a mount point", "add them", "mounts")
+    label, point, *options = mount
+    return [f"LABEL={label}", point, "auto", ",".join(map(str, options)) or "defaults"]
+
+
+def _with_durations(value: Any) -> Any:
+    """v1beta2 writes durations as numbers, with the unit in the field's name."""
+    if isinstance(value, list):
+        return list(map(_with_durations, value))
+    if not isinstance(value, dict):
+        return value
+    converted = {}
+    for key, entry in value.items():
+        unit = next((name for name in _UNITS if str(key).endswith(name) and type(entry) is int), None)
+        factor, letter = _UNITS[unit] if unit else (0, "")
+        converted[key.removesuffix(unit) if unit else key] = (
+            f"{entry * factor}{letter}" if unit else _with_durations(entry)
+        )
+    return converted
+
+
+def _document(given: Json, field: str) -> Json:
+    document = {**_with_durations(given), "apiVersion": V1BETA4, "kind": _DOCUMENTS[field]}
+    with within(field):
+        if field == "clusterConfiguration":
+            return literal(init_configuration.read_cluster(document, ""), "")  # type: ignore[no-any-return]
+        registration = mapping(document.get("nodeRegistration") or {}, "nodeRegistration")
+        if isinstance(arguments := registration.get("kubeletExtraArgs"), dict):
+            registration["kubeletExtraArgs"] = [{"name": text(n, ""), "value": v} for n, v in arguments.items()]
+        discovery = mapping(document.get("discovery") or {}, "discovery")
+        if "timeout" in discovery:
+            document["timeouts"] = {"discovery": discovery.pop("timeout")}
+        if field == "initConfiguration":
+            init_configuration.read_init(document)
+        else:
+            join_configuration.read(document)
+    return document

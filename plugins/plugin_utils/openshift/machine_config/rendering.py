@@ -1,0 +1,173 @@
+"""One pool's rendered MachineConfig: selecting, merging and naming."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from ....module_utils.errors import Problem, raise_all, refuse, within
+from ....module_utils.protocol import Json
+from ...formats.ignition import config, merge
+from ...formats.ignition.schema import CONFIG, ListOf, Object
+from ...inputs.readers import list_of, mapping_of, one_of, record, text
+from . import naming
+from .manifests import API_VERSION, GROUP, ROLE, MachineConfig, Pool, part
+
+_INTERNAL_MINOR = 5
+_EXTENSIONS = ("two-node-ha", "ipsec", "usbguard", "kerberos", "kernel-devel", "sandboxed-containers", "sysstat")
+_IMAGES = {"osImageURL": "baseOSContainerImage", "baseOSExtensionsContainerImage": "baseOSExtensionsContainerImage"}
+_requirement = record(
+    {"key": text, "operator": one_of("In", "NotIn", "Exists", "DoesNotExist"), "values": list_of(text)},
+    required=("key", "operator"),
+)
+_selector = record({"matchLabels": mapping_of(text, text), "matchExpressions": list_of(_requirement)})
+
+
+@dataclass(frozen=True)
+class Rendered:
+    name: str
+    config: Json = field(repr=False)
+    pool: Json
+    sources: list[str]
+    winners: dict[str, str]  # for each path and unit, the config that has the last word on it
+
+
+def _matcher(value: Any, path: str) -> Callable[[Mapping[str, str]], bool]:
+    selector = _selector(value or {}, path)
+    exact = [
+        {"key": key, "operator": "In", "values": [wanted]} for key, wanted in selector.get("matchLabels", {}).items()
+    ]
+    requirements = [*exact, *selector.get("matchExpressions", ())]
+    if not requirements:
+        raise refuse("empty, which selects nothing", f"select by the label {ROLE}", path)
+    if any(bool(each.get("values")) != each["operator"].endswith("In") for each in requirements):
+        raise refuse("In and NotIn need values, and the other operators take none", "correct it", path)
+
+    def holds(requirement: Json, labels: Mapping[str, str]) -> bool:
+        key, operator = requirement["key"], requirement["operator"]
+        present = labels.get(key) in requirement["values"] if operator.endswith("In") else key in labels
+        return present == (operator in ("In", "Exists"))
+
+    return lambda labels: all(holds(requirement, labels) for requirement in requirements)
+
+
+def render(pool: Pool, configs: Iterable[MachineConfig], controller: Json) -> Rendered:
+    with within(f"{pool.origin}: pool {pool.name}"):
+        spec = part(pool.manifest, "spec")
+        selects = _matcher(spec.get("machineConfigSelector"), "spec.machineConfigSelector")
+        # The workers' come first, so that a custom pool's own win over those that it inherits.
+        chosen = sorted(
+            (c for c in configs if selects(c.labels)), key=lambda c: (c.labels.get(ROLE) != "worker", c.name)
+        )
+        if not chosen:
+            raise refuse("matches no MachineConfig", "correct it, or add one", "spec.machineConfigSelector")
+        raise_all(
+            Problem(f"selects {each.origin}, which has no labels", "label it") for each in chosen if not each.labels
+        )
+        merged = merged_spec(chosen, part(controller, "spec"))
+    name = f"rendered-{pool.name}-{naming.digest(merged)}"
+    annotations = {
+        key: value
+        for key, value in part(controller, "metadata", "annotations").items()
+        if key == f"{GROUP}/release-image-version"
+    }
+    if merged["osImageURL"] != part(controller, "spec").get("baseOSContainerImage", ""):
+        annotations[f"{GROUP}/os-image-url-overridden"] = "true"
+    owner = {"apiVersion": API_VERSION, "kind": "MachineConfigPool", "name": pool.name, "uid": ""}
+    metadata = {
+        "name": name,
+        "annotations": annotations,
+        "ownerReferences": [{**owner, "controller": True, "blockOwnerDeletion": True}],
+    }
+    sources = [{"apiVersion": API_VERSION, "kind": "MachineConfig", "name": each.name} for each in chosen]
+    current = {"configuration": {"name": name, "source": sources}}
+    return Rendered(
+        name,
+        {"apiVersion": API_VERSION, "kind": "MachineConfig", "metadata": metadata, "spec": merged},
+        {**pool.manifest, "spec": {**spec, **current}, "status": {**part(pool.manifest, "status"), **current}},
+        [each.name for each in chosen],
+        {key: each.name for each in chosen for key in _written_by(each.ignition or {})},
+    )
+
+
+def _written_by(ignition: Json) -> list[str]:
+    nodes = [
+        node["path"] for kind in ("files", "directories", "links") for node in ignition.get("storage", {}).get(kind, ())
+    ]
+    return [*nodes, *(unit["name"] for unit in ignition.get("systemd", {}).get("units", ()))]
+
+
+def merged_spec(chosen: list[MachineConfig], controller_spec: Json) -> Json:
+    special_kernels = [
+        each.spec["kernelType"] for each in chosen if each.spec.get("kernelType", "") not in ("", "default")
+    ]
+    spec: Json = {
+        "config": _with_every_object(_merged_ignition(chosen), CONFIG),
+        **{
+            key: [item for each in chosen for item in each.spec.get(key, ())]
+            for key in ("extensions", "kernelArguments")
+        },
+        "fips": any(each.spec.get("fips") for each in chosen),
+        "kernelType": ["default", *special_kernels][-1],
+    }
+    for key, default in _IMAGES.items():
+        overrides = [each.spec[key] for each in chosen if each.spec.get(key) and not each.generated]
+        spec[key] = [text(controller_spec.get(default) or "", default), *overrides][-1]
+    problems = [
+        Problem(f"the extension {name} is not known", f"use one of {', '.join(_EXTENSIONS)}", each.origin)
+        for each in chosen
+        for name in each.spec.get("extensions", ())
+        if name not in _EXTENSIONS and each.ignition
+    ]
+    if special_kernels and "kernel-devel" in spec["extensions"]:
+        problems.append(Problem(f"kernel-devel does not go with the kernel type {spec['kernelType']}", "remove one"))
+    raise_all(problems)
+    return spec
+
+
+def _files(ignition: Json) -> list[Json]:
+    files: list[Json] = ignition.get("storage", {}).get("files", [])
+    return files
+
+
+def _with_files(ignition: Json, files: list[Json]) -> Json:
+    return {**ignition, "storage": {**ignition["storage"], "files": files}} if files else ignition
+
+
+def _merged_ignition(chosen: list[MachineConfig]) -> Json:
+    merged = chosen[0].ignition or config.at_minor({}, _INTERNAL_MINOR)
+    for child in filter(None, (each.ignition for each in chosen[1:])):
+        # New contents must not inherit the old compression and hash. Upstream keeps the hash, and drops the
+        # compression even where only the mode changes; both give a config that cannot boot.
+        replaced = {file["path"] for file in _files(child) if "source" in file.get("contents", {})}
+        kept = [{**file, "contents": {}} if file["path"] in replaced else file for file in _files(merged)]
+        merged = merge.merge(_with_files(merged, kept), child)
+        merged = _with_files(merged, [_without_blank_compression(file) for file in _files(merged)])
+    # A running cluster overwrites every file, so a new node must too. Ignition allows that only with a source.
+    merged = _with_files(
+        merged, [{"overwrite": True, **f} if "source" in f.get("contents", {}) else f for f in _files(merged)]
+    )
+    merged = config.at_minor(merged, _INTERNAL_MINOR)
+    with within("once merged"):
+        config.validate(merged)
+    special = (file["path"] for file in _files(merged) if file.get("mode", 0) > 0o777)
+    raise_all(Problem("its mode is above 0777", "write the mode in decimal: 0644 is 420", path) for path in special)
+    return merged
+
+
+def _without_blank_compression(file: Json) -> Json:
+    contents = {key: value for key, value in file.get("contents", {}).items() if (key, value) != ("compression", "")}
+    return {**file, "contents": contents}
+
+
+def _with_every_object(entry: Json, kind: Object) -> Json:
+    """As Go writes it, which is what the name is a hash of."""
+    filled = dict(entry)
+    for name, declared in kind.fields.items():
+        if isinstance(declared.kind, Object):
+            filled[name] = _with_every_object(entry.get(name, {}), declared.kind)
+        elif isinstance(declared.kind, ListOf) and isinstance(declared.kind.item, Object) and name in entry:
+            filled[name] = [_with_every_object(item, declared.kind.item) for item in entry[name]]
+    # Go leaves out a partition number of 0.
+    return {name: value for name, value in filled.items() if (name, value) != ("number", 0)}

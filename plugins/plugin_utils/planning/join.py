@@ -1,0 +1,93 @@
+"""The planner of a join, which may also found a cluster or replace nodes. Read `plan` from the top to follow a host."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from ...module_utils.errors import JoinError, Problem, collecting
+from ...module_utils.protocol import ReadyCheck
+from ..deliveries import DELIVERIES
+from ..deliveries.script import Join
+from ..model import Host
+from ..model.ledger import Reservation
+from ..model.plan import Action, HostPlan, Plan
+from . import diagnosis, etcd, founding, join_steps, membership, node_spec, removal, removal_steps, requests
+from .credentials import TokenPlanner, reservations
+from .plan_input import Outside, PlanInput
+
+
+def read_settings(inputs: PlanInput) -> PlanInput:
+    """Once the distribution is known, it has its say on each host's settings."""
+    selection = inputs.selection
+    hosts, notes, problems = [], {}, dict(selection.problems)
+    for host in selection.hosts:
+        try:
+            if host.name not in problems:
+                host, notes[host.name] = inputs.distribution.read_settings(host)
+        except JoinError as error:
+            problems[host.name] = list(error.problems)
+        hosts.append(host)
+    return replace(inputs, selection=replace(selection, hosts=hosts, problems=problems), notes=notes)
+
+
+def plan(inputs: PlanInput, outside: Outside) -> Plan:
+    if inputs.cluster.founder:
+        founding.settle(inputs)
+    rows = membership.classify(inputs)
+    reserved = reservations(inputs)
+    control_planes = [row.host for row in rows if row.joins and row.host.is_control_plane]
+    for row in rows:
+        if row.joins and inputs.is_replaced(row.host):
+            removal.for_replacement(row, inputs)
+            if row.removal and row.removal.node:
+                # The old token is in the old machine's user-data.
+                reserved.pop(row.host.name, None)
+        if row.joins:
+            node_spec.specify(row, inputs, reserved.get(row.host.name, {}))
+    membership.check_names(rows, inputs)
+    diagnosis.between_hosts(rows, inputs)
+
+    tokens = TokenPlanner(inputs, outside)
+    problems = [*inputs.problems, *etcd.problems(rows, inputs), *removal.problems_of_leaving(rows, inputs)]
+    problems += tokens.share(control_planes)
+    for row in rows:
+        if row.joins:
+            _pack(row, inputs, outside, tokens, reserved.get(row.host.name, {}))
+        if any(problem.host == row.host.name for problem in problems):
+            row.action = Action.BLOCKED
+    tokens.keep_founding_token()
+
+    result = Plan(rows, problems, lease_wait=removal_steps.lease_wait(rows))
+    if not result.stopped:
+        result.stages = [*removal_steps.stages(rows, inputs), *join_steps.stages(rows, inputs, tokens, outside.now)]
+    return result
+
+
+def _pack(row: HostPlan, inputs: PlanInput, outside: Outside, tokens: TokenPlanner, reserved: Reservation) -> None:
+    cluster, distribution, host = inputs.cluster, inputs.distribution, row.host
+    problems: list[Problem] = []
+    with collecting(problems):
+        credentials = tokens.credentials_for(row, reserved)
+        if row.spec:
+            required = tuple(distribution.required_addresses(host, cluster))
+            join = Join(row.spec, cluster, distribution.bootstrap(row.spec, cluster, credentials), required)
+            row.payload = payload = DELIVERIES[host.settings.via].pack(join)
+            row.notes += [payload.note] if payload.note else []
+            if payload.job and not cluster.live:
+                payload.job["ready_check"] = _ready_check(host, inputs)
+            if payload.files and not inputs.problems and outside.has_files(host.name, payload.files):
+                row.action = Action.WAIT
+    if problems:
+        row.payload = None
+        row.block(*problems)
+
+
+def _ready_check(host: Host, inputs: PlanInput) -> ReadyCheck:
+    """With no way to the API from here, the host watches its own Node."""
+    probe = requests.probe_request(host, inputs)
+    return ReadyCheck(
+        layout=probe["layout"],
+        ca_cert=probe["ca_cert"],
+        api_servers=probe["api_servers"],
+        seconds=host.settings.join_timeout,
+    )

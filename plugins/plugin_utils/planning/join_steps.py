@@ -1,0 +1,130 @@
+"""The steps of a join, and their order."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from ...module_utils.protocol import WantedNode
+from ..distributions.parts import ApprovalPart, Requester
+from ..model.plan import Action, HostPlan, Lane, Stage
+from ..model.result import Outcome
+from ..model.step import Step
+from ..steps.join import Join
+from ..steps.label_pool import LabelPool
+from ..steps.revoke_tokens import RevokeTokens
+from ..steps.save_cluster import SaveCluster
+from ..steps.share_credentials import ShareCredentials
+from ..steps.update_ledger import ForgetFoundingKeys
+from ..steps.verify import Verify
+from ..steps.withdraw_credentials import WithdrawCredentials
+from ..steps.write_user_data import WriteUserData
+from . import founding, node_spec
+from .credentials import TokenPlanner
+from .plan_input import PlanInput
+
+
+def stages(rows: list[HostPlan], inputs: PlanInput, tokens: TokenPlanner, now: int) -> list[Stage]:
+    rows = [row for row in rows if row.action is not Action.BLOCKED]
+    rendered = [row for row in rows if row.payload and row.payload.files]
+    # An unfinished control plane may hold etcd's one place for a learner, so it goes first.
+    joining = sorted((row for row in rows if row.joins_now), key=lambda row: row.action is not Action.RESUME)
+    control_planes = [row for row in joining if row.host.is_control_plane and not row.host.founds]
+    workers = [row for row in joining if not row.host.is_control_plane]
+    shared = [Lane([ShareCredentials("", tokens.shared_writes)], stops_run=True)] if tokens.shared_writes else []
+    waiting = [tokens.steps[row.host.name] for row in rendered if row.host.name in tokens.steps]
+    finishing = [lane for row in rows for lane in _finishing(row, inputs, tokens)] if inputs.cluster.live else []
+    return [
+        Stage(_founding(rows, inputs, tokens, now)),
+        # What is shared comes first, so that no token is made if another run has got ahead of us.
+        Stage(shared),
+        Stage([Lane([step], stops_run=True) for step in waiting]),
+        Stage(_writing(rendered, inputs, tokens)),
+        Stage([_joining(row, inputs, tokens) for row in control_planes], parallel=1),
+        Stage([_joining(row, inputs, tokens) for row in workers], parallel=inputs.selection.common.parallel),
+        Stage(finishing, always=True),
+        Stage([Lane([_withdrawal(rows, inputs, tokens)])] if inputs.cluster.live else [], always=True),
+    ]
+
+
+def _founding(rows: list[HostPlan], inputs: PlanInput, tokens: TokenPlanner, now: int) -> list[Lane]:
+    founder = next((row for row in rows if row.host.founds), None)
+    if founder is None:
+        return []
+    name = founder.host.name
+    save = SaveCluster(name, tokens.ledger, founding.admin_kubeconfig(tokens.ledger, inputs, now))
+    steps: list[Step] = [save, *_join(founder), ForgetFoundingKeys(name)] if founder.joins_now else [save]
+    return [Lane(steps, stops_run=True, on_success=Outcome.UNFINISHED if founder.joins_now else None)]
+
+
+def _writing(rows: list[HostPlan], inputs: PlanInput, tokens: TokenPlanner) -> list[Lane]:
+    ledger, names = tokens.ledger, {row.host.name for row in rows}
+    ledger.joined = [name for name in ledger.joined if name not in names]
+    if inputs.cluster.founder and inputs.cluster.live:
+        ledger = replace(ledger, founding=None)
+    return [
+        Lane([WriteUserData(row.host.name, row.payload.files, ledger, row.expiry, row.action is Action.WAIT)], True)
+        for row in rows
+        if row.payload
+    ]
+
+
+def _join(row: HostPlan) -> list[Step]:
+    host, payload = row.host, row.payload
+    if not (payload and payload.job):
+        return []
+    return [Join(host.name, payload.job, payload.uploads, host.settings.join_timeout, host.founds)]
+
+
+def _joining(row: HostPlan, inputs: PlanInput, tokens: TokenPlanner) -> Lane:
+    name = row.host.name
+    issuing = [tokens.steps[name]] if name in tokens.steps else []
+    revoking = [RevokeTokens(name, paths)] if (paths := tokens.all_paths(name)) else []
+    # Where the cluster is only declared, the host itself has waited until it was Ready.
+    outcome = Outcome.UNFINISHED if inputs.cluster.live else Outcome.JOINED
+    return Lane([*issuing, *_join(row), *revoking], stops_run=row.host.is_control_plane, on_success=outcome)
+
+
+def _finishing(row: HostPlan, inputs: PlanInput, tokens: TokenPlanner) -> list[Lane]:
+    host, cluster, steps = row.host, inputs.cluster, list[Step]()
+    if row.action in (Action.MEMBER, Action.RENDER, Action.WAIT) and (stale := tokens.earlier_paths(host.name)):
+        steps.append(RevokeTokens(host.name, stale))
+    node = WantedNode(
+        name=row.name,
+        host_id=host.id,
+        control_plane=host.is_control_plane,
+        labels=node_spec.late_labels(host, cluster),
+        revoke=[] if row.joins_now else tokens.all_paths(host.name),
+        # A join in this run has checked the API server on the host itself.
+        healthy_pod=inputs.distribution.healthy_pod if host.is_control_plane and not row.joins_now else "",
+        awaited=host.delivery.is_awaited(host.settings),
+        hold="",
+    )
+    approval = _approval(row, inputs, tokens)
+    if host.settings.pool:
+        new = [each.name for each in inputs.state.nodes.values() if each.joined_as == host.id and not each.finished]
+        nodes: list[WantedNode] = [{**node, "name": name, "revoke": [], "awaited": False} for name in new]
+        steps += [LabelPool(host.name, nodes, cluster.has_ready_node)] if nodes else []
+    elif row.action is not Action.MEMBER and (row.action is Action.FINISH or node["awaited"] or approval):
+        timeout = host.settings.join_timeout
+        steps.append(Verify(host.name, node, cluster.has_ready_node, timeout, approval, has_joined_now=row.joins_now))
+    return [Lane(steps, on_failure=None)] if steps else []
+
+
+def _approval(row: HostPlan, inputs: PlanInput, tokens: TokenPlanner) -> tuple[ApprovalPart, Requester] | None:
+    if inputs.distribution.approval is None:
+        return None
+    host = row.host
+    known = (row.name, host.ssh_address.lower(), *(host.settings.node_ip or ()), host.settings.external_ip or "")
+    requester = Requester(row.name, frozenset(filter(None, known)), tokens.waiting_since(host.name))
+    return inputs.distribution.approval, requester
+
+
+def _withdrawal(rows: list[HostPlan], inputs: PlanInput, tokens: TokenPlanner) -> Step:
+    return WithdrawCredentials(
+        host="",
+        shared=list(tokens.shared.values()),
+        finished_ids={node.joined_as for node in inputs.state.nodes.values() if node.finished and node.joined_as},
+        hosts=[row.host.name for row in rows],
+        waiting=set(tokens.ledger.waiting),
+        has_nonce=bool(tokens.ledger.nonce),
+    )

@@ -1,0 +1,80 @@
+"""One run from start to end: select the hosts, read, plan, execute, and report."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Callable, Sequence
+
+from ...module_utils.errors import JoinError, collecting
+from ..model import Role
+from ..model.plan import Action, Plan
+from ..model.result import HostResult, Outcome, RunResult
+from ..planning import join, removal, selection
+from ..planning.plan_input import Outside, PlanInput
+from . import reading, report
+from .executor import Executor
+from .output_folder import OutputFolder
+from .session import Hosts, Session
+
+PLANNERS: dict[str, Callable[[PlanInput, Outside], Plan]] = {"join": join.plan, "remove": removal.plan}
+_SETTLED = {Action.MEMBER: Outcome.MEMBER, Action.ABSENT: Outcome.ABSENT, Action.BLOCKED: Outcome.BLOCKED}
+
+
+async def run(session: Session, hosts: Hosts, batch: Sequence[str], operation: str, role: Role | None) -> RunResult:
+    """`batch` has the hosts that take part. With a `role` they all take that; without one, their groups decide."""
+    result, path = RunResult(session.check_mode), None
+    try:
+        path = selection.report_path(session, batch[0], session.read_file)
+        report.write_unfinished(path, result)
+        await _plan_and_execute(session, hosts, batch, operation, role, result)
+    except JoinError as error:
+        result.is_stopped = True
+        for problem in error.problems:
+            own = result.hosts.get(problem.host, result.cluster)
+            own.blockers.append(problem)
+            own.outcome = Outcome.BLOCKED
+    with collecting(result.cluster.failures):
+        report.write(path, result)
+    session.show(report.summary_text(result))
+    return result
+
+
+async def _plan_and_execute(
+    session: Session, hosts: Hosts, batch: Sequence[str], operation: str, role: Role | None, result: RunResult
+) -> None:
+    chosen = selection.select(session, batch, session.play_hosts, role, session.read_file, operation == "remove")
+    result.hosts = {
+        host.name: HostResult(host.name, host.role.value, is_reached=host.delivery.reaches_host)
+        for host in chosen.hosts
+    }
+    if not chosen.hosts:
+        return
+    if len(chosen.problems) == len(chosen.hosts):
+        raise JoinError(*chosen.all_problems)
+    folder = OutputFolder(chosen.common.output_dir)
+    inputs = await reading.read(session, hosts, chosen, folder)
+    outside = Outside(session.read_file, folder.has_files, int(session.now()), random.SystemRandom())
+    plan = PLANNERS[operation](inputs, outside)
+    result.state = inputs.state
+    _note_plan(plan, result)
+    session.show(report.plan_text(result))
+    if not (result.is_stopped or result.check_mode):
+        await Executor(session, hosts, inputs.state, folder, result).execute(plan)
+
+
+def _note_plan(plan: Plan, result: RunResult) -> None:
+    result.is_planned, result.is_stopped = True, plan.stopped
+    is_only_planned = result.check_mode and not plan.stopped
+    for row in plan.hosts:
+        own = result.hosts[row.host.name]
+        own.action, own.node, own.address, own.why = row.action.value, row.name, row.address, row.why
+        own.notes = row.notes
+        pending = Outcome.NOT_REMOVED if row.action is Action.REMOVE else Outcome.NOT_STARTED
+        own.outcome = _SETTLED.get(row.action, Outcome.PLANNED if is_only_planned else pending)
+        own.has_used_credentials = row.action is Action.MEMBER
+        own.changed = is_only_planned and row.action not in (*_SETTLED, Action.WAIT)
+    for problem in plan.blockers:
+        result.hosts.get(problem.host, result.cluster).blockers.append(problem)
+    for step in plan.steps if is_only_planned else ():
+        result.of(step.host).steps.append(step.sentence)
+        result.of(step.host).changed |= step.always_changes

@@ -1,0 +1,59 @@
+"""Gathering what the planner needs. Nothing here changes anything, and nothing here decides."""
+
+from __future__ import annotations
+
+import asyncio
+import random
+
+from ...module_utils.errors import JoinError, collecting, within
+from ...module_utils.protocol import INSPECT, OBSERVE, PROBE, TRUSTED_CA, HostFacts
+from ..model import Host, Node
+from ..planning import discovery, founding, join, requests
+from ..planning.plan_input import PlanInput
+from ..planning.selection import Selection
+from .cluster_login import kubeconfig_access
+from .executor import call_cluster
+from .output_folder import OutputFolder
+from .session import Hosts, Session
+
+
+async def read(session: Session, hosts: Hosts, selection: Selection, folder: OutputFolder) -> PlanInput:
+    search = await _find_cluster(session, hosts, selection)
+    ledger = folder.ledger(None) if selection.common.create else None
+    inputs = join.read_settings(founding.found_or_new(search, ledger, int(session.now()), random.SystemRandom()))
+    with within("kubejoin_airgap_dir"):
+        names = {host.settings.airgap_dir for host in inputs.selection.hosts}
+        inputs.folders = {name: session.list_folder(name) for name in names if name}
+
+    async def probe(host: Host) -> tuple[str, HostFacts | JoinError]:
+        try:
+            return host.name, await hosts.call(host.name, PROBE, requests.probe_request(host, inputs), PROBE.seconds)
+        except JoinError as error:
+            return host.name, error
+
+    inputs.facts = dict(await asyncio.gather(*map(probe, requests.hosts_to_probe(inputs))))
+    if request := requests.inspect_request(inputs):
+        try:
+            inputs.inspection = await call_cluster(hosts, inputs.state, INSPECT, request)
+        except JoinError as error:
+            raise error.about(inputs.state.source) from None
+        inputs.state.nodes.update({node["name"]: Node(**node) for node in inputs.inspection["nodes"]})
+    if requests.needs_ledger(inputs):
+        with collecting(inputs.problems):
+            inputs.ledger = folder.ledger(inputs.cluster.authority)
+    return inputs
+
+
+async def _find_cluster(session: Session, hosts: Hosts, selection: Selection) -> discovery.Search:
+    """The first source that answers is read. A later one is asked only if it might belong to another cluster."""
+    search = discovery.Search(selection, kubeconfig_access(session, selection.common.kubeconfig, "kubejoin_kubeconfig"))
+    for source in search.sources:
+        try:
+            if search.state is None:
+                search.note_answer(source, await hosts.call(source, OBSERVE, search.request, OBSERVE.seconds))
+            elif search.needs_second_opinion(source):
+                answer = await hosts.call(source, TRUSTED_CA, search.request, TRUSTED_CA.seconds)
+                search.note_second_opinion(source, answer["ca_cert"])
+        except JoinError as error:
+            search.answers[source] = error
+    return search

@@ -1,0 +1,47 @@
+"""Following a job that goes on by itself on a host, through short calls that each have a deadline."""
+
+from __future__ import annotations
+
+import asyncio
+import secrets
+from collections.abc import Awaitable, Callable
+
+from ...module_utils.errors import ConnectionLost, Unreachable, refuse
+from ...module_utils.protocol import COLLECT, JobRequest, JobState
+from ..model.step import Run
+
+_WAIT_SECONDS = 15  # of one call on the host
+_CALL_SECONDS = 20  # more, for Ansible to connect and start a module
+_RETRY_SECONDS = 2
+
+
+async def follow(
+    run: Run, host: str, start: Callable[[JobRequest, float], Awaitable[JobState]], patience: int, longest: int
+) -> list[str]:
+    """Gives the job's notes. We give up after `patience` of silence, or once the host has let it run past `longest`."""
+    request = JobRequest(job=secrets.token_hex(8), wait=min(_WAIT_SECONDS, patience))
+    deadline = request["wait"] + _CALL_SECONDS
+    started = heard = run.now()
+    has_tried = False
+    while True:
+        try:
+            state = await (run.on_host(host, COLLECT, request, deadline) if has_tried else start(request, deadline))
+        except (ConnectionLost, Unreachable) as error:
+            if isinstance(error, Unreachable) and not has_tried:
+                raise
+            silence, reason = run.now() - heard, error.problems[0].cause
+            if silence >= patience:
+                cause = f"it has not answered for {silence:.0f} s, which is past kubejoin_join_timeout ({reason})"
+                raise refuse(cause, "check the host and its network, and run again") from None
+            run.show(f"Waiting for {host}, {run.now() - started:.0f} s so far: {reason}")
+            await asyncio.sleep(_RETRY_SECONDS)
+        else:
+            if state["is_done"]:
+                return state["notes"]
+            heard = run.now()
+            if heard - started > longest:
+                raise refuse(
+                    f"the work on the host hangs, after {longest} s", "look for a stuck mount there, and run again"
+                )
+            run.show(f"Waiting for {host}, {heard - started:.0f} s so far: {state['step'] or 'it is still working'}")
+        has_tried = True

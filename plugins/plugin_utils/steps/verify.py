@@ -1,0 +1,90 @@
+"""Wait until a host's Node works, label it, and revoke what it joined with."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from ...module_utils.errors import JoinError, refuse
+from ...module_utils.protocol import (
+    APPROVE,
+    CERTIFICATE_REQUESTS,
+    FINISH,
+    ApproveRequest,
+    FinishRequest,
+    NodeNames,
+    NodeProgress,
+    WantedNode,
+)
+from ..distributions.parts import Approval, ApprovalPart, Requester
+from ..model.result import Outcome
+from ..model.step import Run, Step
+
+# Each call to the cluster lasts a few seconds at most, so that a long wait shows its progress.
+_PROGRESS_SECONDS = 15
+_APPROVAL_SECONDS = 2
+
+
+@dataclass
+class Verify(Step):
+    node: WantedNode
+    require_ready: bool
+    timeout: int
+    # Where a node needs its certificate requests approved.
+    approval: tuple[ApprovalPart, Requester] | None = None
+    has_joined_now: bool = False
+    always_changes: ClassVar[bool] = False
+
+    @property
+    def sentence(self) -> str:
+        return "its Node is verified and labelled"
+
+    async def act(self, run: Run) -> bool:
+        result, started = run.result_of(self.host), run.now()
+        node, shown = self.node.copy(), started
+        # After a failure, nobody waits for machines that are yet to boot.
+        node["awaited"] &= self.has_joined_now or not run.is_halted()
+        while True:
+            seconds = min(_PROGRESS_SECONDS, started + self.timeout - run.now())
+            if self.approval:
+                decision = await run.batched(_approve_all, self.approval)
+                if decision.problem:
+                    raise JoinError(decision.problem)
+                result.changed |= bool(decision.approve)
+                # A host that has asked is awaited from then on.
+                node["hold"], node["awaited"] = decision.waiting, node["awaited"] or decision.has_appeared
+                seconds = min(seconds, _APPROVAL_SECONDS)
+            state = await run.batched(_finish_all, (node, self.require_ready, seconds))
+            result.changed |= state["changed"]
+            result.has_used_credentials |= state["used"]
+            if state["name"]:
+                result.node = state["name"]
+                result.outcome = Outcome.UNFINISHED if state["waiting"] else Outcome.JOINED
+                result.detail = (
+                    "" if state["waiting"] and node["awaited"] else state["waiting"] or f"as {state['name']}"
+                )
+            if not (state["waiting"] and node["awaited"]):
+                return False
+            if run.now() - started >= self.timeout:
+                fix = "read the kubelet's journal on the host, and /var/lib/kubejoin/record.json, then run again"
+                raise refuse(f"after kubejoin_join_timeout, {state['waiting']}", fix)
+            if run.now() - shown >= _PROGRESS_SECONDS - 1:
+                shown = run.now()
+                run.show(f"Waiting for {self.host}, {shown - started:.0f} s so far: {state['waiting']}")
+
+
+async def _finish_all(run: Run, items: list[tuple[WantedNode, bool, float]]) -> list[NodeProgress]:
+    nodes, require_ready, seconds = zip(*items, strict=True)
+    answer = await run.in_cluster(
+        FINISH, FinishRequest(nodes=list(nodes), require_ready=any(require_ready), seconds=min(seconds))
+    )
+    return answer["nodes"]
+
+
+async def _approve_all(run: Run, items: list[tuple[ApprovalPart, Requester]]) -> list[Approval]:
+    part, requesters = items[0][0], [requester for _, requester in items]
+    found = await run.in_cluster(CERTIFICATE_REQUESTS, NodeNames(names=[requester.name for requester in requesters]))
+    decisions = part(requesters, found["requests"], set(found["registered"]), int(run.now()))
+    if approved := [request for decision in decisions for request in decision.approve]:
+        await run.in_cluster(APPROVE, ApproveRequest(requests=approved))
+    return decisions

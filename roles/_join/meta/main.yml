@@ -1,8 +1,0 @@
----
-galaxy_info:
-  author: The kubejoin.nodes maintainers
-  description: Private. The phases of a join, in order
-  license: Apache-2.0
-  min_ansible_version: "2.16"
-allow_duplicates: true
-dependencies: []

@@ -1,0 +1,245 @@
+"""Whole runs over fake hosts, with a failure and a kill at every call that they make."""
+
+import itertools
+import json
+from pathlib import Path
+
+import pytest
+from ansible_collections.kubejoin.nodes.plugins.module_utils.errors import ConnectionLost, Problem, Unreachable, refuse
+from ansible_collections.kubejoin.nodes.plugins.plugin_utils.model.result import Outcome
+from ansible_collections.kubejoin.nodes.plugins.plugin_utils.run import report
+
+from tests.unit.world import CONTROL_PLANE, Killed, World, facts, member, new_folder, node
+
+
+def with_members(world, *names, dead=()):
+    for number, name in enumerate(names, 10):
+        ip, is_control_plane = f"10.0.0.{number}", name.startswith("cp")
+        own = node(name, ip, {CONTROL_PLANE: ""} if is_control_plane else {}, name not in dead, True)
+        (world.control_planes if is_control_plane else world.nodes).append(own)
+        world.groups["kube_control_plane" if is_control_plane else "kube_node"][name] = {}
+        world.etcd += [member(name, ip, healthy=name not in dead)] * is_control_plane
+        world.facts[name] = facts(name, own, leftovers=["kubelet.conf"])
+    return world
+
+
+def joining():
+    return World({"cp2": {}, "cp3": {}}, {"w1": {}, "w2": {}, "vm": {"via": "cloud-init"}}), {
+        "cp1",
+        "cp2",
+        "cp3",
+        "w1",
+        "w2",
+    }
+
+
+def creating():
+    world = World({"cp2": {}}, {"w1": {}})
+    world.control_planes, world.etcd, world.facts = [], [], {}
+    world.consent = {"create": "cp1", "endpoint": "api.example.com:8443"}
+    return world, {"cp1", "cp2", "w1"}
+
+
+def replacing():
+    world = with_members(World(), "cp2", "cp3", "w1", dead=("cp2", "w1"))
+    world.consent = {"replace": "cp2,w1"}
+    return world, {"cp1", "cp2", "cp3", "w1"}
+
+
+def removing():
+    world = with_members(World(), "cp2", "cp3", "w1", "w2", "w3", dead=["w2"])
+    world.facts["w2"], world.consent = Unreachable(Problem("unreachable")), {"remove": "cp2,w1,w2"}
+    return world, {"cp1", "cp3", "w3"}
+
+
+SCENARIOS = [joining, creating, replacing, removing]
+
+
+def problems(result):
+    return [problem for own in (result.cluster, *result.hosts.values()) for problem in own.problems]
+
+
+def join_tokens(world):
+    return [body for body in world.tokens().values() if body["metadata"]["labels"]["kubejoin.nodes/host"] != "vm"]
+
+
+def assert_arrived(world, wanted):
+    nodes = world.all_nodes()
+    assert nodes.keys() == wanted and not any(each["leaving"] for each in nodes.values())
+    assert {each["name"] for each in world.etcd} == {name for name in wanted if name.startswith("cp")}
+    assert all(each["finished"] for each in nodes.values() if "kubejoin.nodes/host" in each["labels"])
+    assert world.wiped <= {"cp2", "w1"} and not join_tokens(world)
+
+
+def at_call(number, is_done, error):
+    counter = itertools.count()
+
+    def interfere(host, name, has_happened):
+        if has_happened == is_done and (next(counter) == number or interfere.is_dead):
+            interfere.is_dead, interfere.hit = isinstance(error, Killed), name
+            raise error
+
+    interfere.is_dead, interfere.hit = False, ""
+    return interfere
+
+
+def every_moment(scenario):
+    world, _ = scenario()
+    world.run()
+    return itertools.product(range(len(world.calls)), (False, True))
+
+
+def run_again(world):
+    """The same command. A host that has been replaced by now is refused, and is then left out."""
+    world.interfere = lambda *_: None
+    result = world.run()
+    if result.is_stopped and "replace" in world.consent:
+        assert all("is Ready" in problem.cause for problem in problems(result))
+        world.consent = {"replace": [name for name in ("cp2", "w1") if not result.hosts[name].problems]}
+        result = world.run()
+    return result
+
+
+@pytest.mark.parametrize("scenario", SCENARIOS)
+def test_a_run_arrives_and_a_second_changes_nothing(scenario):
+    world, wanted = scenario()
+    assert not problems(world.run())
+    assert_arrived(world, wanted)
+    assert world.lease[0] == ""
+    world.consent.pop("replace", None)
+    again = world.run()
+    assert not problems(again) and not any(own.changed for own in (again.cluster, *again.hosts.values()))
+
+
+@pytest.mark.parametrize("scenario", SCENARIOS)
+def test_a_failure_at_any_call_is_reported_cleaned_up_and_made_good(scenario):
+    for number, is_done in every_moment(scenario):
+        world, wanted = scenario()
+        world.interfere = failure = at_call(number, is_done, refuse("it breaks"))
+        result = world.run()
+        if not failure.hit:
+            continue
+        is_reported = any("it breaks" in problem.cause for problem in problems(result))
+        assert is_reported or failure.hit in ("release_lease", "observe"), failure.hit
+        assert not join_tokens(world)
+        assert world.lease[0] == "" or failure.hit in ("take_lease", "release_lease")
+        for name, own in result.hosts.items():
+            found = world.all_nodes().get(name)
+            assert own.outcome is not Outcome.JOINED or found["finished"]
+            assert own.outcome is not Outcome.REMOVED or not found
+            assert not (found and found["leaving"]) or own.outcome is Outcome.PARTLY_REMOVED
+            assert own.outcome is not Outcome.NOT_REMOVED or name not in world.wiped
+        assert not problems(run_again(world)), failure.hit
+        assert_arrived(world, wanted)
+
+
+@pytest.mark.parametrize("scenario", SCENARIOS)
+def test_a_kill_at_any_call_is_made_good_by_the_same_command(scenario):
+    for number, is_done in every_moment(scenario):
+        world, wanted = scenario()
+        world.consent["report"] = path = new_folder()
+        world.interfere = kill = at_call(number, is_done, Killed())
+        try:
+            world.run()
+        except Killed:
+            assert "was killed" in json.loads(Path(path).read_text())["problems"][0]["cause"]
+            assert not problems(run_again(world)), kill.hit
+            assert_arrived(world, wanted)
+        else:
+            assert not kill.hit
+
+
+def workers(count, seconds, **settings):
+    world = World(workers={f"w{number}": settings for number in range(count)})
+    world.join_seconds = seconds
+    return world
+
+
+@pytest.mark.parametrize(("parallel", "rounds"), [(50, 1), (4, 3), (1, 12)])
+def test_workers_overlap_and_each_token_is_made_at_its_turn(parallel, rounds):
+    # The fake host refuses a token that has expired.
+    world = workers(12, 600, parallel=parallel, token_ttl="1m")
+    assert not problems(world.run())
+    assert world.elapsed // 600 == rounds
+    assert world.calls.count(("cp1", "write")) == rounds
+
+
+def test_control_planes_take_turns_and_none_starts_after_one_has_failed():
+    world, _ = joining()
+
+    def interfere(host, name, is_done):
+        if (host, name) == ("cp3", "join"):
+            assert "cp2" in world.all_nodes()
+            raise refuse("it breaks")
+
+    world.interfere = interfere
+    outcomes = {name: own.outcome.value for name, own in world.run().hosts.items()}
+    assert outcomes == {
+        "cp1": "member",
+        "cp2": "joined",
+        "cp3": "failed",
+        "w1": "not started",
+        "w2": "not started",
+        "vm": "awaiting boot",
+    }
+
+
+@pytest.mark.parametrize(("silent_for", "outcome"), [(30, Outcome.JOINED), (1000, Outcome.FAILED)])
+def test_a_host_that_drops_out_is_given_until_its_deadline(silent_for, outcome):
+    world = workers(2, 200, join_timeout="1m")
+
+    def interfere(host, name, is_done):
+        if (host, name) == ("w0", "collect") and world.elapsed < silent_for:
+            raise ConnectionLost(Problem("no answer"))
+
+    world.interfere = interfere
+    result = world.run()
+    assert (result.hosts["w0"].outcome, result.hosts["w1"].outcome) == (outcome, Outcome.JOINED)
+    assert world.elapsed < 210 and not join_tokens(world)
+    assert any(line.startswith("Waiting for w0") for line in world.shown)
+
+
+def test_the_lease_is_kept_through_a_long_step():
+    world, _ = replacing()
+    world.join_seconds = 600
+
+    def interfere(host, name, is_done):
+        if name == "collect":
+            assert world.lease[0] == world.run_name and world.lease[1] > world.now()
+
+    world.interfere = interfere
+    assert not problems(world.run())
+
+
+def test_the_report_has_the_documented_form():
+    world = World(workers={"w1": {}, "w2": {"lables": {}}})
+    world.check_mode, world.consent = True, {"report": new_folder()}
+    data = report.data(world.run())
+    assert json.loads(Path(world.consent["report"]).read_text()) == data and not world.objects
+    cluster = {"distribution": "kubeadm", "version": "v1.34.3", "endpoint": "api.example.com:8443"}
+    assert {**data, "hosts": []} == {"format": 1, "check_mode": True, "problems": [], "cluster": cluster, "hosts": []}
+    assert data["hosts"][1] == {
+        "host": "w1",
+        "role": "worker",
+        "node": "w1",
+        "action": "join",
+        "result": "planned",
+        "steps": [
+            "a token is created",
+            "the host is joined",
+            "its tokens are revoked",
+            "its Node is verified and labelled",
+        ],
+        "notes": [],
+        "problems": [],
+    }
+    [problem] = data["hosts"][2]["problems"]
+    assert problem["cause"] == "kubejoin_lables: unknown variable" and "kubejoin_labels" in problem["fix"]
+    assert "".join(world.shown).count("unknown variable") == 1
+
+
+def test_a_failed_login_is_no_reason_to_found_a_cluster():
+    world = World(workers={"w1": {}})
+    world.facts["cp1"] = refuse("the login failed")
+    assert world.run().is_stopped
+    assert "the login failed" in world.shown[-1] and "kubejoin_create" not in world.shown[-1]
