@@ -11,10 +11,9 @@ from contextlib import suppress
 
 from . import direct, programs
 from .files import read_text
-from .protocol import HostAddress, Runtime, SystemFacts
+from .protocol import HostAddress, SystemFacts
 
 _LISTENING = "0A"
-_CONTAINERD_CONFIG = "/etc/containerd/config.toml"
 
 
 def addresses() -> list[HostAddress]:
@@ -86,29 +85,4 @@ def _services() -> SystemFacts:
         "firewall": "firewalld" if firewalld else "ufw" if ufw else "",
         # The proxy's own URL may hold a password.
         "no_proxy": [each.get("no_proxy", "") for each in lowered if each.get("https_proxy")],
-    }
-
-
-def runtime(sockets: list[str]) -> Runtime | None:
-    """The settings of the one runtime that answers. The whole of its configuration may hold registry passwords."""
-    if len(sockets) == 1 and "crio" in sockets[0]:
-        driver = re.search(r'^\s*cgroup_manager = "(\w+)"', programs.output(["crio", "config"]) or "", re.MULTILINE)
-        manager = driver[1] if driver else "systemd"
-        return Runtime(name="CRI-O", cgroup_driver=manager, tells_driver=True, cri_disabled=False, sandbox="")
-    if len(sockets) != 1 or not sockets[0].endswith("/run/containerd/containerd.sock"):
-        return None
-    stock = "/usr/share/containerd/config.toml"  # Flatcar's
-    path = stock if os.path.exists(stock) and not os.path.exists(_CONTAINERD_CONFIG) else _CONTAINERD_CONFIG
-    dump = programs.output(["containerd", "--config", path, "config", "dump"])
-    if not dump:
-        return None
-    sandbox = re.search(r"""^\s*sandbox(?:_image)? = ['"](.+)['"]""", dump, re.MULTILINE)
-    return {
-        "name": "containerd",
-        "cri_disabled": bool(re.search(r"""^disabled_plugins = .*['".]cri['".]""", dump, re.MULTILINE)),
-        "cgroup_driver": "systemd"
-        if re.search(r"^\s*(?:SystemdCgroup|systemd_cgroup) = true", dump, re.MULTILINE)
-        else "cgroupfs",
-        "sandbox": sandbox[1] if sandbox else "",
-        "tells_driver": not re.search(r"^version = [12]$", dump, re.MULTILINE),
     }

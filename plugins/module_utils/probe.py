@@ -7,7 +7,7 @@ import os
 import socket
 from concurrent.futures import ThreadPoolExecutor
 
-from . import direct, host_facts, identity, kubelet_settings, programs, wiping
+from . import direct, host_facts, identity, kubelet_settings, programs, runtime, wiping
 from .errors import refuse
 from .files import read_record, read_text
 from .layout import CLAIM, RECORD, WIPE_RECORD
@@ -34,13 +34,13 @@ def probe(request: ProbeRequest) -> HostFacts:
     with ThreadPoolExecutor(16) as pool:
         handshakes = [pool.submit(direct.handshake, context, host, port) for host, port in request["servers"]]
         versions = {program: pool.submit(programs.output, command) for program, command in layout["versions"].items()}
-        runtime, system = pool.submit(host_facts.runtime, runtimes), pool.submit(host_facts.system)
+        described, system = pool.submit(runtime.describe, runtimes), pool.submit(host_facts.system)
         facts = {
             **system.result(),
             **facts,
             "route_source": next(filter(None, map(host_facts.route_source, request["peers"])), ""),
             "runtimes": runtimes,
-            "runtime": runtime.result(),
+            "runtime": described.result(),
             "leftovers": list(filter(os.path.lexists, layout["leftovers"])),
             "paths": list(filter(os.path.lexists, layout["paths"])),
             "folders": {path: sorted(os.listdir(path))[:5] for path in layout["folders"] if os.path.isdir(path)},

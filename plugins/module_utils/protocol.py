@@ -176,6 +176,8 @@ class Runtime(TypedDict):
     tells_driver: bool
     cri_disabled: bool
     sandbox: str
+    version: str
+    cni_folders: list[str]  # where it looks for network plugins
 
 
 class SystemFacts(TypedDict, total=False):

@@ -36,6 +36,8 @@ RUNTIME = {
     "tells_driver": False,
     "cri_disabled": False,
     "sandbox": "",
+    "version": "2.1.4",
+    "cni_folders": ["/opt/cni/bin"],
 }
 _SCRATCH, _NUMBERS = tempfile.TemporaryDirectory(), itertools.count()
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from ....module_utils.protocol import HostFacts
 from ...inputs import network
 from ...model import Cluster, NodeSpec
-from . import checks, releases
+from . import checks, kubelet_config, releases
 from .base_config import base_of
 
 
@@ -22,18 +22,7 @@ class Lack:
 
 
 def kubelet_setting(spec: NodeSpec, cluster: Cluster, field: str, flag: str, default: str) -> str:
-    """As this node's kubelet will have it."""
-    patches = [each["patch"] for each in spec.settings.kubeadm_patches if each["target"] == "kubeletconfiguration"]
-    values = [cluster.details.get("kubelet", {}).get(field, default)]
-    for patch in patches:
-        if isinstance(patch, list):
-            operations = patch
-        else:
-            operations = [{"path": f"/{key}", "value": value} for key, value in patch.items()]
-        values += [
-            each.get("value") for each in operations if isinstance(each, dict) and each.get("path") == f"/{field}"
-        ]
-    return str([*values, *spec.settings.kubelet_args.get(flag, ())][-1]).lower()
+    return kubelet_config.value_of(spec.settings, cluster, field, flag, default).lower()
 
 
 def cgroup_driver(spec: NodeSpec, cluster: Cluster) -> str:
