@@ -13,7 +13,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from datetime import datetime
 from email.utils import parsedate_to_datetime
 from pathlib import Path
@@ -35,13 +35,13 @@ _UNREACHABLE_FIX = "check that the API server named in the kubeconfig is up and 
 
 
 class _UnixConnection(http.client.HTTPConnection):
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, seconds: float = _TIMEOUT) -> None:
         super().__init__("localhost")
-        self._path = path
+        self._path, self._seconds = path, seconds
 
     def connect(self) -> None:
         self.sock = socket.socket(socket.AF_UNIX)
-        self.sock.settimeout(_TIMEOUT)
+        self.sock.settimeout(self._seconds)
         self.sock.connect(str(self._path))
 
 
@@ -112,12 +112,31 @@ class Api:
             reply: Json = json.loads(data)
         except ValueError:
             raise self.failure() from None
+        if response.status == 401:
+            raise refuse(
+                "the API server does not accept the kubeconfig's credentials",
+                "they have expired, or are another cluster's: get new ones",
+            )
         if response.status >= 300:
             raise refuse(
                 f"the API server refused {method} {path.partition('?')[0]}: {reply.get('message', response.status)}",
-                "use a kubeconfig with cluster-admin rights" if response.status in (401, 403) else "run again",
+                "use a kubeconfig with cluster-admin rights" if response.status == 403 else "run again",
             )
         return reply
+
+    def failure_behind(self, path: str, seconds: float) -> str:
+        """Why the API server cannot pass a request on. Empty where it can, even if the request is then refused."""
+        with closing(_UnixConnection(self._folder / "socket", seconds)) as connection:
+            try:
+                connection.request("GET", path)
+                response = connection.getresponse()
+                said = response.read().decode(errors="replace")
+            except (OSError, http.client.HTTPException):
+                return f"no answer within {seconds} s"
+        # A kubelet's own answers are plain text.
+        with suppress(ValueError, LookupError, TypeError):
+            return str(json.loads(said)["message"]) if response.status >= 500 else ""
+        return ""
 
     def failure(self) -> JoinError:
         last_words = self._log.read_text(errors="replace").strip().rpartition("\n")[2].rpartition("] ")[2]

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import base64
 import fcntl
 import os
+import ssl
 import tempfile
+import time
 from contextlib import AbstractContextManager
 
 from . import programs
@@ -46,3 +49,20 @@ def kubectl_of(access: ApiAccess) -> list[str]:
 
 def reach(access: ApiAccess) -> AbstractContextManager[Api]:
     return connect(kubectl_of(access))
+
+
+def pem_in(access: ApiAccess, field: str) -> str:
+    view = ["config", "view", "--raw", "--flatten", "--minify", "-o", f"jsonpath={{.{field}}}"]
+    return base64.b64decode(programs.output([*kubectl_of(access), *view]) or "").decode(errors="replace")
+
+
+def require_current_certificate(access: ApiAccess) -> None:
+    certificate = pem_in(access, "users[0].user.client-certificate-data")
+    shown = programs.output(["openssl", "x509", "-noout", "-enddate"], stdin=certificate) or ""
+    end = shown.partition("=")[2]
+    if end and ssl.cert_time_to_seconds(end) < time.time():
+        by_kubeadm = "`kubeadm certs check-expiration` shows what else has, and `kubeadm certs renew` renews them"
+        raise refuse(
+            f"the client certificate in {access['kubeconfig']} expired on {end}",
+            by_kubeadm if access["kubeconfig"].startswith("/etc/kubernetes/") else "renew it, or get a new kubeconfig",
+        )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from urllib.parse import quote
 
+from . import node_health
 from .api import Api
 from .api_paths import CERTIFICATE_REQUESTS, CLUSTER_INFO, NODES
 from .cluster_reads import find_nodes
@@ -87,26 +88,38 @@ def finish(api: Api, request: FinishRequest) -> FinishAnswer:
     """Bring each Node as far as it gets within the time given."""
     deadline = time.monotonic() + request["seconds"]
     states = [
-        NodeProgress(name="", waiting="it has not registered", used=False, changed=False) for _ in request["nodes"]
+        NodeProgress(name="", waiting="it has not registered", trouble=None, used=False, changed=False)
+        for _ in request["nodes"]
     ]
-    pending = list(zip(request["nodes"], states))
-    while pending:
+    pending, is_last = list(zip(request["nodes"], states)), False
+
+    def advance(own: Api, item: tuple[WantedNode, NodeProgress, NodeSummary]) -> None:
+        wanted, state, node = item
+        _advance(own, wanted, node, request["require_ready"], state)
+        # Once for each call, since pods are dear to list.
+        if is_last and state["waiting"] and wanted["is_tested"] and not state["trouble"]:
+            problem = node_health.of_pods(own, node_health.first_pods(own, node["name"]))
+            state["trouble"] = problem.data() if problem else None
+
+    while pending and not is_last:
+        is_last = time.monotonic() >= deadline
         names = [wanted["name"] for wanted, _ in pending if wanted["name"]]
         found = find_nodes(api, names, [wanted["host_id"] for wanted, _ in pending if not wanted["name"]])
         by_name = {node["name"]: node for node in found}
         by_id = {node["labels"].get(HOST_LABEL): node for node in found}
-        for wanted, state in pending:
-            if node := by_name.get(wanted["name"]) if wanted["name"] else by_id.get(wanted["host_id"]):
-                _advance(api, wanted, node, request["require_ready"], state)
+        registered = [
+            (wanted, state, node)
+            for wanted, state in pending
+            if (node := by_name.get(wanted["name"]) if wanted["name"] else by_id.get(wanted["host_id"]))
+        ]
+        api.for_each(advance, registered)
         pending = [(wanted, state) for wanted, state in pending if state["waiting"] and wanted["awaited"]]
-        if time.monotonic() >= deadline:
-            break
-        time.sleep(_POLL if pending else 0)
+        time.sleep(_POLL if pending and not is_last else 0)
     return {"nodes": states}
 
 
 def _advance(api: Api, wanted: WantedNode, node: NodeSummary, require_ready: bool, state: NodeProgress) -> None:
-    state["name"], state["waiting"] = node["name"], ""
+    state["name"], state["waiting"], state["trouble"] = node["name"], "", None
     if wanted["control_plane"] and CONTROL_PLANE_LABEL not in node["labels"]:
         state["waiting"] = "it is not a control plane yet"
         return
@@ -125,11 +138,21 @@ def _advance(api: Api, wanted: WantedNode, node: NodeSummary, require_ready: boo
         state["waiting"] = f"it is not Ready: {node['not_ready_because']}"
     elif wanted["healthy_pod"] and not _pod_ready(api, wanted["healthy_pod"].format(name=node["name"])):
         state["waiting"] = "its API server is not healthy yet"
+    elif wanted["is_tested"] and (problem := node_health.of_kubelet(api, node)):
+        state["waiting"], state["trouble"] = problem.cause, problem.data()
+    elif wanted["is_tested"] and _has_only_unstarted_pods(api, node["name"]):
+        state["waiting"] = "none of its pods has started"
     elif not node["finished"]:
         metadata["annotations"] = {FINISHED_ANNOTATION: "true"}
     if metadata:
         api.send("PATCH", f"{NODES}/{node['name']}", {"metadata": metadata})
         state["changed"] = True
+
+
+def _has_only_unstarted_pods(api: Api, name: str) -> bool:
+    """A network plugin that was there beforehand makes a Node Ready with no pod having run."""
+    pods = node_health.first_pods(api, name)
+    return bool(pods) and not any(map(node_health.has_sandbox, pods))
 
 
 def _pod_ready(api: Api, path: str) -> bool:

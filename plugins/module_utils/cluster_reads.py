@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import base64
 import socket
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
 
-from . import api_servers, drain_costs, etcd, programs
+from . import api_servers, drain_costs, etcd
 from .api import Api
 from .api_paths import CERTIFICATE_REQUESTS, NODES, SYSTEM_SECRETS
-from .cluster_access import first_present, kubectl_of, reach
+from .cluster_access import first_present, pem_in, reach, require_current_certificate
+from .errors import JoinError
 from .nodes import CONTROL_PLANE_LABEL, HOST_LABEL, short_name, summarise
 from .protocol import (
     CertificateRequests,
@@ -30,20 +30,28 @@ from .protocol import (
 _NAMES_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 _TABLE = "application/json;as=Table;g=meta.k8s.io;v=v1"
 _MANY = 50
-_CA_OF_CONTEXT = "jsonpath={.clusters[0].cluster.certificate-authority-data}"
 
 
 def observe(request: ObserveRequest) -> ObserveAnswer:
     index = first_present(request["accesses"])
     if index is None:
         return {"observation": None, "traces": [path for path in request["traces"] if Path(path).exists()]}
+    try:
+        return {"observation": _observation(request, index), "traces": []}
+    except JoinError:
+        # It shows as a refused login, or as a failure of TLS where the server's certificate has expired with it.
+        require_current_certificate(request["accesses"][index])
+        raise
+
+
+def _observation(request: ObserveRequest, index: int) -> Observation:
     access = request["accesses"][index]
     if access["etcd"]:
         etcd.require_quorum(access["etcd"])
     with reach(access) as api:
         version = (api.send("GET", "/version") or {})["gitVersion"]
         control_planes = labelled_nodes(api, CONTROL_PLANE_LABEL)
-        observation = Observation(
+        return Observation(
             access=index,
             version=version,
             objects={path: api.get(path) for path in request["paths"]},
@@ -53,7 +61,6 @@ def observe(request: ObserveRequest) -> ObserveAnswer:
             nodes=find_nodes(api, request["names"], request["host_ids"]),
             tokens=[secret["metadata"] for secret in _our_secrets(api, _NAMES_ONLY)],
         )
-    return {"observation": observation, "traces": []}
 
 
 def trusted_ca(request: ObserveRequest) -> TrustedCa:
@@ -61,9 +68,7 @@ def trusted_ca(request: ObserveRequest) -> TrustedCa:
     index = first_present(request["accesses"])
     if index is None:
         return {"ca_cert": ""}
-    kubectl = kubectl_of(request["accesses"][index])
-    encoded = programs.output([*kubectl, "config", "view", "--raw", "--flatten", "--minify", "-o", _CA_OF_CONTEXT])
-    return {"ca_cert": base64.b64decode(encoded or "").decode(errors="replace")}
+    return {"ca_cert": pem_in(request["accesses"][index], "clusters[0].cluster.certificate-authority-data")}
 
 
 def inspect(api: Api, request: InspectRequest) -> Inspection:

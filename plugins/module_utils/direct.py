@@ -33,10 +33,13 @@ def host_and_port(address: str, port: int) -> str:
     return f"[{address}]:{port}" if ":" in address else f"{address}:{port}"
 
 
+def family_of(address: str) -> socket.AddressFamily:
+    return socket.AF_INET6 if ":" in address else socket.AF_INET
+
+
 def route_source(target: str) -> str:
     """This host's address on the way there. Connecting a datagram socket picks the route and sends nothing."""
-    family = socket.AF_INET6 if ":" in target else socket.AF_INET
-    with suppress(OSError), socket.socket(family, socket.SOCK_DGRAM) as route:
+    with suppress(OSError), socket.socket(family_of(target), socket.SOCK_DGRAM) as route:
         route.connect((target, 9))
         return str(route.getsockname()[0])
     return ""

@@ -9,7 +9,7 @@ import shlex
 import socket
 from contextlib import suppress
 
-from . import direct, programs
+from . import direct, programs, units
 from .files import read_text
 from .protocol import HostAddress, SystemFacts
 
@@ -28,6 +28,10 @@ def addresses() -> list[HostAddress]:
 
 def product_uuid() -> str:
     return read_text("/sys/class/dmi/id/product_uuid").strip().lower()
+
+
+def machine_id() -> str:
+    return read_text("/etc/machine-id").strip()
 
 
 def route_source(peer: str) -> str:
@@ -60,12 +64,13 @@ def system() -> SystemFacts:
 
 def _kernel() -> SystemFacts:
     sockets = [line.split() for name in ("tcp", "tcp6") for line in read_text(f"/proc/net/{name}").splitlines()[1:]]
-    fstab = [line.partition("#")[0].split() for line in read_text("/etc/fstab").splitlines()]
     forwarding = {"4": "ipv4/ip_forward", "6": "ipv6/conf/default/forwarding"}
     return {
         "ports": sorted({int(fields[1].rpartition(":")[2], 16) for fields in sockets if fields[3] == _LISTENING}),
         "swap_now": len(read_text("/proc/swaps").splitlines()) > 1,
-        "swap_at_boot": any(line[2:3] == ["swap"] and "noauto" not in "".join(line[3:4]) for line in fstab),
+        "swap_at_boot": units.swap_at_boot(),
+        "cpus": len(os.sched_getaffinity(0)),
+        "memory": os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") >> 20,
         "forwarding": [
             family for family, path in forwarding.items() if read_text(f"/proc/sys/net/{path}").strip() == "1"
         ],
@@ -76,12 +81,14 @@ def _kernel() -> SystemFacts:
 
 
 def _services() -> SystemFacts:
-    shown = programs.output(["systemctl", "show", "-p", "Id,ActiveState,Environment", "kubelet", "firewalld"]) or ""
+    properties = "Id,LoadState,ActiveState,Environment"
+    shown = programs.output(["systemctl", "show", "-p", properties, "kubelet", "firewalld"]) or ""
     kubelet = _assignments("".join(re.findall(r"^Environment=(.*)", shown, re.MULTILINE)[:1]))
     firewalld = any("Id=firewalld" in unit and "ActiveState=active" in unit for unit in shown.split("\n\n"))
     ufw = _assignments(read_text("/etc/ufw/ufw.conf")).get("ENABLED") == "yes"
     lowered = [{name.lower(): value for name, value in each.items()} for each in (os.environ, kubelet)]
     return {
+        "kubelet_unit": "".join(re.findall(r"^LoadState=(.*)", shown, re.MULTILINE)[:1]),
         "firewall": "firewalld" if firewalld else "ufw" if ufw else "",
         # The proxy's own URL may hold a password.
         "no_proxy": [each.get("no_proxy", "") for each in lowered if each.get("https_proxy")],

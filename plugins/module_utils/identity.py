@@ -10,7 +10,7 @@ import ssl
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from . import direct, kubelet_settings
+from . import direct, host_facts, kubelet_settings
 from .files import read_text
 from .layout import RECORD
 from .protocol import Fingerprint, KubeletIdentity, Layout, Server
@@ -74,7 +74,7 @@ def other_names(layout: Layout) -> list[str]:
 def fingerprint(layout: Layout) -> Fingerprint:
     return {
         "hostname": socket.gethostname(),
-        "machine_id": read_text("/etc/machine-id").strip(),
+        "machine_id": host_facts.machine_id(),
         "node_name": _node_name(read_text(kubelet_pair(layout)[0])),
         "last_step": os.stat(RECORD).st_mtime_ns if os.path.exists(RECORD) else 0,
     }

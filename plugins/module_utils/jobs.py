@@ -6,10 +6,22 @@ import os
 from collections.abc import Callable
 
 from . import calls
-from .errors import refuse
+from .errors import refuse, scrub
 from .files import read_record, read_text, wait_for_lock
-from .layout import JOBS, RECORD
+from .layout import JOBS, RECORD, WAITING
 from .protocol import JobRequest, JobState
+
+
+def detach(work: Callable[[], object]) -> None:
+    if os.fork() == 0:
+        try:
+            os.setsid()
+            nowhere = os.open(os.devnull, os.O_RDWR)
+            for stream in (0, 1, 2):
+                os.dup2(nowhere, stream)
+            work()
+        finally:
+            os._exit(0)
 
 
 def start(request: JobRequest, work: Callable[[], list[str]]) -> JobState:
@@ -17,17 +29,13 @@ def start(request: JobRequest, work: Callable[[], list[str]]) -> JobState:
     os.makedirs(JOBS, 0o700, exist_ok=True)
     with open(f"{JOBS}/{request['job']}", "w") as outcome:
         wait_for_lock(outcome, 0)
-        if os.fork() == 0:
-            try:
-                os.setsid()
-                nowhere = os.open(os.devnull, os.O_RDWR)
-                for stream in (0, 1, 2):
-                    os.dup2(nowhere, stream)
-                outcome.write(calls.outcome_of(work))
-                outcome.flush()
-            finally:
-                os._exit(0)
+        detach(lambda: print(calls.outcome_of(work), end="", file=outcome, flush=True))
     return collect(request)
+
+
+def _progress() -> str:
+    reason = scrub(read_text(WAITING)).strip().rpartition("\n")[2][:200]
+    return ": ".join(filter(None, (read_record(RECORD).get("step", ""), reason)))
 
 
 def collect(request: JobRequest) -> JobState:
@@ -35,7 +43,7 @@ def collect(request: JobRequest) -> JobState:
     if os.path.exists(path):
         with open(path) as outcome:
             if not wait_for_lock(outcome, request["wait"]):
-                return {"is_done": False, "step": read_record(RECORD).get("step", ""), "notes": []}
+                return {"is_done": False, "step": _progress(), "notes": []}
     if not (text := read_text(path)):
         raise refuse("the work on the host has ended with no result: it was killed, or the host rebooted", "run again")
     return {"is_done": True, "step": "", "notes": calls.decode_answer(text)}

@@ -5,6 +5,8 @@ HOME = "/var/lib/kubejoin"
 # What one join needs, secrets included. Removed when the join succeeds.
 STAGE = f"{HOME}/stage"
 SCRIPT = f"{STAGE}/join.sh"
+# Its last line says what the script is waiting for.
+WAITING = f"{STAGE}/waiting"
 ARTIFACTS = f"{STAGE}/artifacts"
 BOOT_SCRIPT = f"{HOME}/boot.sh"
 BOOT_UNIT = "kubejoin-boot.service"

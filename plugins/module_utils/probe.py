@@ -24,6 +24,7 @@ def probe(request: ProbeRequest) -> HostFacts:
         claim=read_text(CLAIM).strip(),
         addresses=host_facts.addresses(),
         product_uuid=host_facts.product_uuid(),
+        machine_id=host_facts.machine_id(),
     )
     if request["wipe"]:
         facts["leaving"] = _leaving_facts(layout, request["wipe"])
@@ -39,6 +40,7 @@ def probe(request: ProbeRequest) -> HostFacts:
             **system.result(),
             **facts,
             "route_source": next(filter(None, map(host_facts.route_source, request["peers"])), ""),
+            "recorded_cluster": read_record(RECORD).get("cluster", ""),
             "runtimes": runtimes,
             "runtime": described.result(),
             "leftovers": list(filter(os.path.lexists, layout["leftovers"])),

@@ -27,7 +27,7 @@ def find(program: str) -> str | None:
     return shutil.which(program, path=search_path())
 
 
-def output(command: list[str], timeout: float = 20) -> str | None:
+def output(command: list[str], timeout: float = 20, stdin: str = "") -> str | None:
     """What a command prints, or None where it is missing, fails or hangs."""
     program = find(command[0])
     if program is None:
@@ -35,7 +35,7 @@ def output(command: list[str], timeout: float = 20) -> str | None:
     try:
         done = subprocess.run(
             [program, *command[1:]],
-            stdin=subprocess.DEVNULL,
+            input=stdin.encode(),
             capture_output=True,
             timeout=timeout,
             check=True,

@@ -185,7 +185,10 @@ class SystemFacts(TypedDict, total=False):
     machine: str
     ports: list[int]
     swap_now: bool
-    swap_at_boot: bool
+    swap_at_boot: list[str]  # what will switch it on
+    kubelet_unit: str  # systemd's load state
+    cpus: int
+    memory: int  # MiB
     forwarding: list[str]
     modules: list[str]
     cgroup_v1: bool
@@ -207,6 +210,7 @@ class _JoiningFacts(SystemFacts, total=False):
     reach: list[Handshake]  # one for each of the request's `servers`
     versions: dict[str, str | None]
     token_check: NodeAnswer
+    recorded_cluster: str  # the CA pin of the last cluster that we joined it to
     leaving: LeavingFacts
 
 
@@ -216,6 +220,16 @@ class HostFacts(_JoiningFacts):
     claim: str
     addresses: list[HostAddress]
     product_uuid: str
+    machine_id: str
+
+
+class DialRequest(TypedDict):
+    servers: list[Server]
+    listen: list[Server]  # each until its first connection, and for half a minute at most
+
+
+class DialAnswer(TypedDict):
+    faults: list[str]  # for each server; empty where it accepts
 
 
 # ---- Changing a host. A job goes on by itself, and the controller asks after it.
@@ -228,7 +242,7 @@ class JobRequest(TypedDict):
 
 class JobState(TypedDict):
     is_done: bool
-    step: str
+    step: str  # and what that is waiting for
     notes: list[str]
 
 
@@ -384,6 +398,7 @@ class WantedNode(TypedDict):
     labels: dict[str, str]
     revoke: list[str]  # API paths, deleted as soon as the Node exists
     healthy_pod: str
+    is_tested: bool  # whether it must run pods and be reachable, too
     awaited: bool
     hold: str  # why it is not finished yet, whatever its Node says
 
@@ -397,6 +412,7 @@ class FinishRequest(TypedDict):
 class NodeProgress(TypedDict):
     name: str  # empty until it has registered
     waiting: str  # empty once it is finished
+    trouble: ProblemData | None  # what is wrong, where waiting seldom helps
     used: bool  # its credentials have served, and are revoked
     changed: bool
 
@@ -470,6 +486,7 @@ Answer = TypeVar("Answer")
 @dataclass(frozen=True)
 class HostCall(Generic[Request, Answer]):
     name: str
+    waits_for: str  # shown while it is slow
     module: str
     seconds: float = 120  # its deadline, unless the caller gives another
     is_secret: bool = False  # whether its answer is
@@ -480,6 +497,7 @@ class ClusterCall(Generic[Request, Answer]):
     """Runs with the API at hand: on a control plane, or on the controller."""
 
     name: str
+    waits_for: str = "the API server has not answered yet"
     module: str = "_cluster"
     seconds: float = 180
     is_secret: bool = False
@@ -487,13 +505,15 @@ class ClusterCall(Generic[Request, Answer]):
 
 Call = Union[HostCall[Request, Answer], ClusterCall[Request, Answer]]
 
-PROBE = HostCall[ProbeRequest, HostFacts]("probe", "_probe")
-JOIN = HostCall[JoinRequest, JobState]("join", "_apply")
-WIPE = HostCall[WipeRequest, JobState]("wipe", "_apply")
-COLLECT = HostCall[JobRequest, JobState]("collect", "_apply")
-FENCE = HostCall[FenceRequest, Nothing]("fence", "_apply")
-OBSERVE = HostCall[ObserveRequest, ObserveAnswer]("observe", "_cluster", 180)
-TRUSTED_CA = HostCall[ObserveRequest, TrustedCa]("trusted_ca", "_cluster")
+_NO_NEWS = "the host has not reported yet"
+PROBE = HostCall[ProbeRequest, HostFacts]("probe", "the host is being connected to and checked", "_probe")
+DIAL = HostCall[DialRequest, DialAnswer]("dial", "etcd's ports are being tested", "_apply")
+JOIN = HostCall[JoinRequest, JobState]("join", "the join's files are being sent, and started", "_apply")
+WIPE = HostCall[WipeRequest, JobState]("wipe", _NO_NEWS, "_apply")
+COLLECT = HostCall[JobRequest, JobState]("collect", _NO_NEWS, "_apply")
+FENCE = HostCall[FenceRequest, Nothing]("fence", "its server is being stopped", "_apply")
+OBSERVE = HostCall[ObserveRequest, ObserveAnswer]("observe", "the cluster is being read there", "_cluster", 180)
+TRUSTED_CA = HostCall[ObserveRequest, TrustedCa]("trusted_ca", "its CA is being read", "_cluster")
 
 INSPECT = ClusterCall[InspectRequest, Inspection]("inspect", is_secret=True)
 CERTIFICATE_REQUESTS = ClusterCall[NodeNames, CertificateRequests]("certificate_requests")
@@ -506,6 +526,6 @@ RELEASE_LEASE = ClusterCall[LeaseHolder, Nothing]("release_lease", seconds=30)
 CHECK_LEAVING = ClusterCall[LeavingCheck, LeavingProblems]("check_leaving")
 CORDON = ClusterCall[CordonRequest, Changed]("cordon")
 UNCORDON = ClusterCall[CordonRequest, Changed]("uncordon")
-DRAIN = ClusterCall[DrainRequest, DrainState]("drain")
-REMOVE_MEMBER = ClusterCall[MemberRemoval, Nothing]("remove_member")
-HAVE_MEMBER_REMOVED = ClusterCall[ManagedMemberRemoval, Nothing]("have_member_removed")
+DRAIN = ClusterCall[DrainRequest, DrainState]("drain", "pods are being evicted")
+REMOVE_MEMBER = ClusterCall[MemberRemoval, Nothing]("remove_member", "etcd is removing the member")
+HAVE_MEMBER_REMOVED = ClusterCall[ManagedMemberRemoval, Nothing]("have_member_removed", "etcd is removing the member")

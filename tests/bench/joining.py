@@ -110,6 +110,7 @@ def _node_like(real, number):
         for n in range(50)
     ]
     labels = {**real["metadata"]["labels"], "kubernetes.io/hostname": name, "kubejoin.nodes/host": name}
+    del labels["kubernetes.io/os"]  # so that it gets no pod of the network plugin
     addresses = [{"type": "InternalIP", "address": address}, {"type": "Hostname", "address": name}]
     return {
         "metadata": {"name": name, "labels": labels, "annotations": real["metadata"]["annotations"]},

@@ -16,6 +16,7 @@ def boot_together(lab: Lab, output: Path) -> Cluster:
     for machine in machines:
         machine.assert_joined()
     cluster = Cluster(lab, machines[1])
+    cluster.install_network()
     cluster.await_ready(*MACHINES)
     return cluster
 

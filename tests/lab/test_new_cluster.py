@@ -145,6 +145,8 @@ def test_founding_over_ssh(lab, controller):
     run = controller.join(*CREATE, "-vvvv", "--diff").succeeded()
     secrets.assert_none_in(interrupted.output + run.output, secrets.private_keys(first))
     cluster = Cluster(lab, first)
+    assert not cluster.ready()
+    cluster.install_network()
     cluster.await_ready("cp1", "cp2", "w1")
     assert cluster.voters() == {"cp1", "cp2"} and not cluster.secrets()
     assert "A network plugin comes next" in run.output

@@ -101,7 +101,12 @@ def facts(hostname, member=None, ip="10.0.0.50", runtime=None, **changes):
         "product_uuid": "",
         "ports": [22],
         "swap_now": False,
-        "swap_at_boot": False,
+        "swap_at_boot": [],
+        "kubelet_unit": "loaded",
+        "cpus": 2,
+        "memory": 1700,
+        "machine_id": "",
+        "recorded_cluster": "",
         "forwarding": ["4", "6"],
         "modules": ["overlay", "br_netfilter"],
         "cgroup_v1": False,
@@ -157,6 +162,7 @@ class World:
         self.elapsed, self.folder, self.rng = 0.0, new_folder(), random.Random(1)
         self.lease, self.cordoned_by, self.wiped, self.jobs = ("", 0), {}, set(), {}
         self.join_seconds, self.calls, self.shown = 0, [], []
+        self.trouble, self.closed_ports, self.delay = lambda name: None, set(), {}
         # Called before and after each call has its effect. It may raise.
         self.interfere = lambda host, name, is_done: None
 
@@ -228,7 +234,7 @@ class World:
             raise self.facts[host]
         answer = getattr(self, f"_{call.name}")(host, json.loads(json.dumps(request)))
         self.interfere(host, call.name, True)
-        later = answer if isinstance(answer, _Later) else _Later(0, answer)
+        later = answer if isinstance(answer, _Later) else _Later(self.delay.get(call.name, 0), answer)
         assert later.seconds < seconds
         await asyncio.sleep(later.seconds + 0.1)
         return later.answer
@@ -312,6 +318,9 @@ class World:
             group[:] = [each for each in group if each not in gone]
         return {"paths": deleted}
 
+    def _dial(self, host, request):
+        return {"faults": ["no answer" * (tuple(server) in self.closed_ports) for server in request["servers"]]}
+
     def _join(self, host, request):
         files = {file["path"]: base64.b64decode(file["content"]).decode() for file in request["join"]["files"]}
         configuration = files["/var/lib/kubejoin/stage/kubeadm-join.yaml"]
@@ -359,7 +368,13 @@ class World:
                 self._delete(host, {"uids": dict.fromkeys(wanted["revoke"], "")})
                 found["finished"] = True
             name, waiting = (wanted["name"], "") if found else ("", "it has not registered")
-            states.append({"name": name, "waiting": waiting, "used": bool(found), "changed": bool(found)})
+            trouble = self.trouble(name) if wanted["is_tested"] else None
+            state = {
+                "name": name,
+                "waiting": trouble.cause if trouble else waiting,
+                "trouble": trouble and trouble.data(),
+            }
+            states.append({**state, "used": bool(found), "changed": bool(found)})
         is_waiting = any(state["waiting"] and n["awaited"] for state, n in zip(states, request["nodes"], strict=True))
         return _Later(request["seconds"] * is_waiting, {"nodes": states})
 

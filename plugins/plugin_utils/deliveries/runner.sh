@@ -58,12 +58,19 @@ kubejoin_time_left() {
   echo $((kubejoin_deadline > SECONDS ? kubejoin_deadline - SECONDS : 1))
 }
 
+# A distribution may replace it with one that fails, and says why, when waiting is in vain.
+kubejoin_watch() { :; }
+
 kubejoin_wait() {
-  local since=$SECONDS
-  until "$@" >"$kubejoin_stage/waiting" 2>&1; do
+  local since=$SECONDS shown=$SECONDS
+  until "$@" >"$kubejoin_stage/try" 2>&1; do
+    mv "$kubejoin_stage/try" "$kubejoin_stage/waiting"
     ((SECONDS < kubejoin_deadline)) || kubejoin_fail "gave up after kubejoin_join_timeout: $(cat "$kubejoin_stage/waiting")"
+    if ((SECONDS - shown >= 13)); then shown=$SECONDS; echo "waiting: $(tail -n 1 "$kubejoin_stage/waiting")"; fi
+    kubejoin_watch || exit
     if ((SECONDS - since < 10)); then sleep 0.2; else sleep 2; fi
   done
+  rm -f "$kubejoin_stage/waiting"
 }
 
 kubejoin_place() {
@@ -141,4 +148,15 @@ kubejoin_use_ips() {
   local IFS=,
   [[ -n $1 && $1 != 127.* && $1 != ::1 ]] || kubejoin_fail "found no address for this node: set kubejoin_node_ip"
   export KUBEJOIN_NODE_IP=$1 KUBEJOIN_NODE_IPS="$*"
+}
+
+# A kubelet that is given an address which the machine lacks registers with none.
+kubejoin_have_ips() {
+  local ip limit=$((SECONDS + 20))
+  for ip; do
+    until [[ $(ip -o address show to "$ip" 2>&1) ]]; do
+      ((SECONDS < limit)) || kubejoin_fail "this machine lacks the address $ip: make its network and kubejoin_node_ip (or ip) agree"
+      sleep 1
+    done
+  done
 }

@@ -75,7 +75,9 @@ def _name_code(spec: NodeSpec) -> str:
 def _ip_code(spec: NodeSpec) -> str:
     settings = spec.settings
     if spec.ips:
-        return shell.call("kubejoin_use_ips", *spec.ips)
+        # A cloud's controller may know of an address that the machine does not.
+        check = "" if "cloud-provider" in settings.kubelet_args else f"; {shell.call('kubejoin_have_ips', *spec.ips)}"
+        return shell.call("kubejoin_use_ips", *spec.ips) + check
     late = "".join(settings.kubelet_args.get("node-ip", [])[-1:])
     if formats.uses_instance_data(late):
         return f'{shell.call("kubejoin_instance_data", late)}; kubejoin_use_ips "${{kubejoin_text%%,*}}"'

@@ -24,12 +24,13 @@ class Distribution(ABC):
     # Whether `prepare` keeps the cluster's traffic away from a proxy.
     fixes_proxy = False
     kubelet_takes_labels = True
+    # Whether a machine cannot even register until a run approves it.
+    registers_by_approval = False
 
     hosts: HostsPart | None = None
     credentials: CredentialsPart | None = None
     etcd: EtcdPart | None = None
     founding: FoundingPart | None = None
-    approval: ApprovalPart | None = None
 
     @abstractmethod
     def cluster(self, observation: Observation) -> Cluster | None:
@@ -49,6 +50,10 @@ class Distribution(ABC):
     def notes(self, spec: NodeSpec, cluster: Cluster) -> list[str]:
         """What the plan should say about this node's join."""
         return []
+
+    def approval(self, host: Host, cluster: Cluster) -> ApprovalPart | None:
+        """For a host whose certificate requests nobody else approves."""
+        return None
 
     def required_addresses(self, host: Host, cluster: Cluster) -> list[Endpoint]:
         """What the node must reach, whichever address it registers through."""

@@ -154,6 +154,7 @@ class Approval:
     waiting: str = ""  # empty once it has every certificate
     has_appeared: bool = False
     problem: Problem | None = None
+    objection: Problem | None = None  # why we do not approve what someone else still may
 
 
 # For a distribution whose nodes need their certificate requests approved. Given the cluster's requests, the names of

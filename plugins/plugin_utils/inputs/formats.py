@@ -68,6 +68,17 @@ def kubelet_may_set(label: str) -> bool:
 
 
 flag_name = matching(r"[A-Za-z0-9][-A-Za-z0-9_.]*", "the flag's name without leading dashes")
+
+
+def kubelet_flag(value: Any, path: str) -> str:
+    name = flag_name(value, path)
+    if name != name.lower():
+        dashed = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", "-", name).lower()
+        fix = f"write the flag, probably {dashed}. A field that has no flag goes in a patch of kubeletconfiguration"
+        raise refuse(f"{name} is not a kubelet flag, and the kubelet would not start", fix, path)
+    return name
+
+
 _flag_word = matching(
     r"(?:\{\{[^\n{}]*\}\}|[!#-&(-\[\]-~])*",
     "it without spaces, quotes or backslashes: the kubelet's command line is split and unquoted by systemd",

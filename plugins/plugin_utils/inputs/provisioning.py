@@ -305,7 +305,15 @@ def mount(value: Any, path: str) -> Mount:
 
 patch = record(
     {
-        "target": one_of("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubeletconfiguration"),
+        "target": one_of(
+            "etcd",
+            "kube-apiserver",
+            "kube-controller-manager",
+            "kube-scheduler",
+            "kubeletconfiguration",
+            "corednsdeployment",
+            "kubeproxydaemonset",
+        ),
         "type": one_of("strategic", "merge", "json"),
         "patch": anything,
     },

@@ -222,7 +222,7 @@ class Settings:
         "Taints, as `key=value:Effect` or as mappings. A control plane keeps its own beside them; `[]` means none.",
     )
     kubelet_args: dict[str, list[str]] = _variable(
-        readers.mapping_of(formats.flag_name, _flag_values),
+        readers.mapping_of(formats.kubelet_flag, _flag_values),
         "dict",
         "Kubelet flags, without their dashes. A list of values repeats the flag.",
         {},
@@ -372,6 +372,11 @@ class Settings:
     @property
     def leaving(self) -> list[str]:
         return [*(self.replace or ()), *(self.remove or ())]
+
+    @property
+    def has_own_setup(self) -> bool:
+        """Whether the user's commands may change the host between the probe and the join."""
+        return bool(self.boot_commands or self.pre_commands)
 
     @property
     def authority(self) -> pki.Authority | None:

@@ -72,26 +72,36 @@ def is_exempt(host: str, no_proxy: str) -> bool:
 
 
 def between_hosts(rows: list[HostPlan], inputs: PlanInput) -> None:
-    """Two nodes with one address or one product UUID: clones, or a NAT interface that every machine has."""
+    """Two nodes with one address or one ID: clones, or a NAT interface that every machine has."""
     leaving = {row.removal.node_name for row in rows if row.removal}
-    addresses, uuids = defaultdict(list), defaultdict(list)
+    holders = defaultdict(list)
 
-    def note(name: str, ips: Iterable[str], uuid: str) -> None:
-        for ip in ips:
-            addresses[ip].append(name)
-        uuids[uuid].append(name)
+    def note(name: str, ips: Iterable[str], uuid: str, machine_id: str) -> None:
+        for value in (*ips, uuid, f"machine {machine_id}"):
+            holders[value].append(name)
+
+    def other_with(value: str, name: str) -> str | None:
+        return next((each for each in holders[value] if each != name), None)
 
     for node in inputs.state.nodes.values():
         if node.ready and node.name not in leaving:
-            note(node.name, node.ips, node.system_uuid)
+            note(node.name, node.ips, node.system_uuid, node.machine_id)
     joining = [(row, row.spec, row.name or row.host.name) for row in rows if row.spec]
     for _, spec, name in joining:
-        note(name, spec.ips, spec.facts["product_uuid"] if spec.facts else "")
+        note(name, spec.ips, *_ids(spec))
     for row, spec, name in joining:
         for ip in spec.ips:
-            if other := next((each for each in addresses[ip] if each != name), None):
+            if other := other_with(ip, name):
                 row.block(Problem(f"its address {ip} is also that of {other}, as on a NAT interface", _CHOOSE))
-        uuid = spec.facts["product_uuid"] if spec.facts else ""
-        if uuid not in _NO_UUID and (other := next((each for each in uuids[uuid] if each != name), None)):
+        uuid, machine_id = _ids(spec)
+        if uuid not in _NO_UUID and (other := other_with(uuid, name)):
             fix = "give the clone a UUID of its own in the hypervisor"
             row.block(Problem(f"its product UUID is also that of {other}", fix), about_identity=True)
+        # The user's own commands may be what renews it.
+        if machine_id and not spec.settings.pre_commands and (other := other_with(f"machine {machine_id}", name)):
+            cause = f"its /etc/machine-id is also that of {other}, so they may get the same MAC and DHCP addresses"
+            row.block(Problem(cause, "empty that file, delete /var/lib/dbus/machine-id, and reboot the host"))
+
+
+def _ids(spec: NodeSpec) -> tuple[str, str]:
+    return (spec.facts["product_uuid"], spec.facts["machine_id"]) if spec.facts else ("", "")

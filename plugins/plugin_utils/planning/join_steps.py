@@ -9,6 +9,7 @@ from ..distributions.parts import ApprovalPart, Requester
 from ..model.plan import Action, HostPlan, Lane, Stage
 from ..model.result import Outcome
 from ..model.step import Step
+from ..steps.check_ports import CheckPorts
 from ..steps.join import Join
 from ..steps.label_pool import LabelPool
 from ..steps.revoke_tokens import RevokeTokens
@@ -39,7 +40,7 @@ def stages(rows: list[HostPlan], inputs: PlanInput, tokens: TokenPlanner, now: i
         Stage(shared),
         Stage([Lane([step], stops_run=True) for step in waiting]),
         Stage(_writing(rendered, inputs, tokens)),
-        Stage([_joining(row, inputs, tokens) for row in control_planes], parallel=1),
+        Stage([_joining(row, inputs, tokens, *_port_check(row, inputs, rows)) for row in control_planes], parallel=1),
         Stage([_joining(row, inputs, tokens) for row in workers], parallel=inputs.selection.common.parallel),
         Stage(finishing, always=True),
         Stage([Lane([_withdrawal(rows, inputs, tokens)])] if inputs.cluster.live else [], always=True),
@@ -75,13 +76,24 @@ def _join(row: HostPlan) -> list[Step]:
     return [Join(host.name, payload.job, payload.uploads, host.settings.join_timeout, host.founds)]
 
 
-def _joining(row: HostPlan, inputs: PlanInput, tokens: TokenPlanner) -> Lane:
+def _port_check(row: HostPlan, inputs: PlanInput, rows: list[HostPlan]) -> list[Step]:
+    """Not where the user's own commands, which come later, may be what opens the ports."""
+    spec, leaving = row.spec, [each.removal.member for each in rows if each.removal]
+    members = [member for member in inputs.inspection["etcd"] or () if member["healthy"] and member not in leaving]
+    if not (spec and spec.ips and members and row.host.is_control_plane) or spec.settings.has_own_setup:
+        return []
+    others = sorted({address for member in members for address in member["addresses"]} - {*spec.ips})
+    return [CheckPorts(row.host.name, spec.ips[0], others, inputs.state.source)]
+
+
+def _joining(row: HostPlan, inputs: PlanInput, tokens: TokenPlanner, *checks: Step) -> Lane:
     name = row.host.name
     issuing = [tokens.steps[name]] if name in tokens.steps else []
     revoking = [RevokeTokens(name, paths)] if (paths := tokens.all_paths(name)) else []
     # Where the cluster is only declared, the host itself has waited until it was Ready.
     outcome = Outcome.UNFINISHED if inputs.cluster.live else Outcome.JOINED
-    return Lane([*issuing, *_join(row), *revoking], stops_run=row.host.is_control_plane, on_success=outcome)
+    steps = [*checks, *issuing, *_join(row), *revoking]
+    return Lane(steps, stops_run=row.host.is_control_plane, on_success=outcome)
 
 
 def _finishing(row: HostPlan, inputs: PlanInput, tokens: TokenPlanner) -> list[Lane]:
@@ -96,27 +108,31 @@ def _finishing(row: HostPlan, inputs: PlanInput, tokens: TokenPlanner) -> list[L
         revoke=[] if row.joins_now else tokens.all_paths(host.name),
         # A join in this run has checked the API server on the host itself.
         healthy_pod=inputs.distribution.healthy_pod if host.is_control_plane and not row.joins_now else "",
+        # Nobody waits for a pool, and on OpenShift the cluster's own operators watch the machine.
+        is_tested=not (host.settings.pool or inputs.distribution.registers_by_approval),
         awaited=host.delivery.is_awaited(host.settings),
         hold="",
     )
-    approval = _approval(row, inputs, tokens)
+    is_expected = row.action is Action.FINISH or node["awaited"] or inputs.distribution.registers_by_approval
     if host.settings.pool:
         new = [each.name for each in inputs.state.nodes.values() if each.joined_as == host.id and not each.finished]
         nodes: list[WantedNode] = [{**node, "name": name, "revoke": [], "awaited": False} for name in new]
         steps += [LabelPool(host.name, nodes, cluster.has_ready_node)] if nodes else []
-    elif row.action is not Action.MEMBER and (row.action is Action.FINISH or node["awaited"] or approval):
-        timeout = host.settings.join_timeout
+    elif row.action is not Action.MEMBER and is_expected:
+        timeout, approval = host.settings.join_timeout, _approval(row, inputs, tokens)
         steps.append(Verify(host.name, node, cluster.has_ready_node, timeout, approval, has_joined_now=row.joins_now))
     return [Lane(steps, on_failure=None)] if steps else []
 
 
 def _approval(row: HostPlan, inputs: PlanInput, tokens: TokenPlanner) -> tuple[ApprovalPart, Requester] | None:
-    if inputs.distribution.approval is None:
+    host, facts = row.host, inputs.facts_of(row.host)
+    part = inputs.distribution.approval(host, inputs.cluster)
+    if not (part and row.name):
         return None
-    host = row.host
-    known = (row.name, host.ssh_address.lower(), *(host.settings.node_ip or ()), host.settings.external_ip or "")
-    requester = Requester(row.name, frozenset(filter(None, known)), tokens.waiting_since(host.name))
-    return inputs.distribution.approval, requester
+    known = [row.name, host.ssh_address.lower(), *(host.settings.node_ip or ()), host.settings.external_ip or ""]
+    # Never what its Node says: the kubelet writes that itself.
+    known += [entry["address"] for entry in facts["addresses"]] if facts else []
+    return part, Requester(row.name, frozenset(filter(None, known)), tokens.waiting_since(host.name))
 
 
 def _withdrawal(rows: list[HostPlan], inputs: PlanInput, tokens: TokenPlanner) -> Step:

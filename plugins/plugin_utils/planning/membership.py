@@ -116,8 +116,16 @@ def _by_proof(row: HostPlan, facts: HostFacts, inputs: PlanInput) -> None:
     elif name:
         cause = f"its kubelet is {name}, but no API server answers from there to confirm it"
         row.block(Problem(cause, "make the cluster's endpoint reachable from the host"))
+    elif facts["leftovers"] and _has_been_a_member(row.host, facts, inputs):
+        fix = f"restore /var/lib/kubelet/pki from a backup; or {_WIPE}"
+        row.block(Problem("it has joined this cluster, but its kubelet's client certificate is gone", fix))
     elif facts["leftovers"]:
         row.block(Problem(f"holds files of a join by another tool: {', '.join(facts['leftovers'])}", _WIPE))
+
+
+def _has_been_a_member(host: Host, facts: HostFacts, inputs: PlanInput) -> bool:
+    node = inputs.state.nodes.get(likely_name(host))
+    return facts["recorded_cluster"] in inputs.cluster.authority.pins or bool(node and not is_elsewhere(node, facts))
 
 
 def _as_member(row: HostPlan, node: Node, inputs: PlanInput) -> None:

@@ -12,6 +12,7 @@ from ...module_utils.protocol import RELEASE_LEASE, TAKE_LEASE, LeaseHolder
 from ..model.step import Run
 
 _RETRY_SECONDS = 2
+_SHOWN_EVERY = 12
 
 
 @asynccontextmanager
@@ -32,12 +33,12 @@ async def held(run: Run, wait: int) -> AsyncIterator[None]:
 
 
 async def _take(run: Run, wait: int) -> None:
-    deadline, named = run.now() + wait, ""
+    deadline, shown = run.now() + wait, 0.0
     while (holder := (await run.in_cluster(TAKE_LEASE, LeaseHolder(holder=run.name)))["holder"]) != run.name:
         if run.now() > deadline:
             raise refuse(f"another run, {holder}, is removing nodes from this cluster", "run again when it has ended")
-        if holder != named:
-            named = holder
+        if run.now() - shown >= _SHOWN_EVERY:
+            shown = run.now()
             run.show(
                 f"Waiting for another run, {holder}, to end. If it is dead, its Lease expires within {lease.SECONDS} s"
             )

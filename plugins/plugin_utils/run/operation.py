@@ -15,6 +15,7 @@ from . import reading, report
 from .executor import Executor
 from .output_folder import OutputFolder
 from .session import Hosts, Session
+from .slow_calls import SlowCallsShown
 
 PLANNERS: dict[str, Callable[[PlanInput, Outside], Plan]] = {"join": join.plan, "remove": removal.plan}
 _SETTLED = {Action.MEMBER: Outcome.MEMBER, Action.ABSENT: Outcome.ABSENT, Action.BLOCKED: Outcome.BLOCKED}
@@ -26,7 +27,7 @@ async def run(session: Session, hosts: Hosts, batch: Sequence[str], operation: s
     try:
         path = selection.report_path(session, batch[0], session.read_file)
         report.write_unfinished(path, result)
-        await _plan_and_execute(session, hosts, batch, operation, role, result)
+        await _plan_and_execute(session, SlowCallsShown(hosts, session), batch, operation, role, result)
     except JoinError as error:
         result.is_stopped = True
         for problem in error.problems:

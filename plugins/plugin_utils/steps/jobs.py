@@ -10,7 +10,7 @@ from ...module_utils.errors import ConnectionLost, Unreachable, refuse
 from ...module_utils.protocol import COLLECT, JobRequest, JobState
 from ..model.step import Run
 
-_WAIT_SECONDS = 15  # of one call on the host
+_WAIT_SECONDS = 11  # of one call on the host
 _CALL_SECONDS = 20  # more, for Ansible to connect and start a module
 _RETRY_SECONDS = 2
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import ClassVar
 
-from ...module_utils.errors import JoinError, refuse
+from ...module_utils.errors import JoinError, Problem, refuse
 from ...module_utils.protocol import (
     APPROVE,
     CERTIFICATE_REQUESTS,
@@ -21,7 +21,9 @@ from ..model.result import Outcome
 from ..model.step import Run, Step
 
 # Each call to the cluster lasts a few seconds at most, so that a long wait shows its progress.
-_PROGRESS_SECONDS = 15
+_PROGRESS_SECONDS = 10
+# A tunnel, a certificate or a registry may need a moment. Trouble that lasts longer than this ends the wait.
+_TROUBLE_SECONDS = 25
 _APPROVAL_SECONDS = 2
 
 
@@ -41,11 +43,11 @@ class Verify(Step):
 
     async def act(self, run: Run) -> bool:
         result, started = run.result_of(self.host), run.now()
-        node, shown = self.node.copy(), started
+        node, shown, troubled_since = self.node.copy(), started, None
         # After a failure, nobody waits for machines that are yet to boot.
         node["awaited"] &= self.has_joined_now or not run.is_halted()
         while True:
-            seconds = min(_PROGRESS_SECONDS, started + self.timeout - run.now())
+            seconds, objection = min(_PROGRESS_SECONDS, started + self.timeout - run.now()), None
             if self.approval:
                 decision = await run.batched(_approve_all, self.approval)
                 if decision.problem:
@@ -53,10 +55,13 @@ class Verify(Step):
                 result.changed |= bool(decision.approve)
                 # A host that has asked is awaited from then on.
                 node["hold"], node["awaited"] = decision.waiting, node["awaited"] or decision.has_appeared
-                seconds = min(seconds, _APPROVAL_SECONDS)
+                seconds, objection = min(seconds, _APPROVAL_SECONDS), decision.objection
             state = await run.batched(_finish_all, (node, self.require_ready, seconds))
             result.changed |= state["changed"]
             result.has_used_credentials |= state["used"]
+            trouble = state["trouble"] and (objection or Problem(**state["trouble"]))
+            # So is one that seems broken, until we know.
+            node["awaited"] |= bool(trouble)
             if state["name"]:
                 result.node = state["name"]
                 result.outcome = Outcome.UNFINISHED if state["waiting"] else Outcome.JOINED
@@ -65,7 +70,11 @@ class Verify(Step):
                 )
             if not (state["waiting"] and node["awaited"]):
                 return False
-            if run.now() - started >= self.timeout:
+            troubled_since = (troubled_since or run.now()) if trouble else None
+            is_late = run.now() - started >= self.timeout
+            if trouble and troubled_since and (is_late or run.now() - troubled_since >= _TROUBLE_SECONDS):
+                raise JoinError(trouble)
+            if is_late:
                 fix = "read the kubelet's journal on the host, and /var/lib/kubejoin/record.json, then run again"
                 raise refuse(f"after kubejoin_join_timeout, {state['waiting']}", fix)
             if run.now() - shown >= _PROGRESS_SECONDS - 1:
@@ -82,6 +91,7 @@ async def _finish_all(run: Run, items: list[tuple[WantedNode, bool, float]]) -> 
 
 
 async def _approve_all(run: Run, items: list[tuple[ApprovalPart, Requester]]) -> list[Approval]:
+    # A cluster has one distribution, and so one rule.
     part, requesters = items[0][0], [requester for _, requester in items]
     found = await run.in_cluster(CERTIFICATE_REQUESTS, NodeNames(names=[requester.name for requester in requesters]))
     decisions = part(requesters, found["requests"], set(found["registered"]), int(run.now()))

@@ -30,6 +30,7 @@ CONTROL_PLANE_NUMBERS = range(11, 16)
 # Not the API servers' own port, so that mixing up the two shows.
 ENDPOINT = "10.77.0.10:8443"
 PKI = "/etc/kubernetes/pki"
+IDLE_IMAGE = "registry.k8s.io/pause:3.10.1"
 LEASE = "-n kube-system lease kubejoin-nodes"
 JOIN, REMOVE = support.ROOT / "join-cluster.yml", support.ROOT / "remove-nodes.yml"
 KUBELET_CONFIGURATION = {
@@ -90,8 +91,29 @@ class Cluster:
         first.sh("kubeadm init --config /root/init.yaml --skip-token-print")
         cluster = cls(lab, first)
         cluster.kubectl("-n kube-system delete secret --field-selector type=bootstrap.kubernetes.io/token")
+        cluster.install_network()
         cluster.await_ready(first.name)
         return cluster
+
+    def install_network(self) -> None:
+        """As real plugins do it: a Node is Ready only once a DaemonSet's pod has run there."""
+        plugins = [{"type": "ptp", "ipam": {"type": "host-local", "subnet": "10.244.0.0/24"}}]
+        conflist = json.dumps({"cniVersion": "0.4.0", "name": "lab", "plugins": plugins})
+        script = f"echo '{conflist}' >/cni/new; busybox mv /cni/new /cni/10-lab.conflist; exec busybox sleep 99999"
+        container = {"name": "install", "image": IDLE_IMAGE, "command": ["busybox", "sh", "-c", script]}
+        spec = {
+            "hostNetwork": True,
+            # Nodes with no kubelet behind them lack this label.
+            "nodeSelector": {"kubernetes.io/os": "linux"},
+            "tolerations": [{"operator": "Exists"}],
+            "terminationGracePeriodSeconds": 0,
+            "containers": [{**container, "volumeMounts": [{"name": "cni", "mountPath": "/cni"}]}],
+            "volumes": [{"name": "cni", "hostPath": {"path": "/etc/cni/net.d", "type": "DirectoryOrCreate"}}],
+        }
+        labels = {"app": "network"}
+        daemons = {"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": spec}}
+        metadata = {"name": "network", "namespace": "kube-system"}
+        self.create({"apiVersion": "apps/v1", "kind": "DaemonSet", "metadata": metadata, "spec": daemons})
 
     def kubectl(self, arguments: str, stdin: str | None = None) -> str:
         return self.admin.sh(f"kubectl --kubeconfig /etc/kubernetes/admin.conf {arguments}", stdin)
@@ -115,7 +137,7 @@ class Cluster:
         self.kubectl("create -f -", json.dumps(resource))
 
     def run_pod(self, name: str, node: str, managed: bool = True, wait: bool = True, **spec: Any) -> None:
-        container = {"name": "idle", "image": "registry.k8s.io/pause:3.10.1"}
+        container = {"name": "idle", "image": IDLE_IMAGE}
         pod = {
             "metadata": {"name": name, "labels": {"app": name}},
             "spec": {
@@ -217,19 +239,26 @@ class Cluster:
         except RuntimeError:
             return False
 
-    def expire_certificate(self, machine: Machine) -> None:
-        """Give its kubelet a certificate of this cluster that ended long ago, and stop that kubelet."""
+    def _expired(self, pem: bytes) -> bytes:
+        """The same certificate of this cluster, as if it had ended long ago."""
         authority = x509.load_pem_x509_certificate(self.admin.path(f"{PKI}/ca.crt").read_bytes())
         signer = serialization.load_pem_private_key(self.admin.path(f"{PKI}/ca.key").read_bytes(), None)
-        [pair] = machine.sh("systemctl stop kubelet; realpath /var/lib/kubelet/pki/kubelet-client-current.pem").split()
-        _, begin, key = machine.path(pair).read_text().rpartition("-----BEGIN")
-        old, start = x509.load_pem_x509_certificate(machine.path(pair).read_bytes()), datetime(2020, 1, 1)
+        old, start = x509.load_pem_x509_certificate(pem), datetime(2020, 1, 1)
         builder = x509.CertificateBuilder(
             authority.subject, old.subject, old.public_key(), 1, start, start.replace(2021)
         )
-        expired = builder.sign(signer, hashes.SHA256()).public_bytes(serialization.Encoding.PEM)
-        machine.write(pair, expired.decode() + begin + key, 0o600)
+        return builder.sign(signer, hashes.SHA256()).public_bytes(serialization.Encoding.PEM)
+
+    def expire_certificate(self, machine: Machine) -> None:
+        """Also stops its kubelet."""
+        [pair] = machine.sh("systemctl stop kubelet; realpath /var/lib/kubelet/pki/kubelet-client-current.pem").split()
+        _, begin, key = machine.path(pair).read_text().rpartition("-----BEGIN")
+        machine.write(pair, self._expired(machine.path(pair).read_bytes()).decode() + begin + key, 0o600)
         self.miss(machine.name)
+
+    def with_expired_certificate(self, kubeconfig: str) -> str:
+        old = yaml.safe_load(kubeconfig)["users"][0]["user"]["client-certificate-data"]
+        return kubeconfig.replace(old, base64.b64encode(self._expired(base64.b64decode(old))).decode())
 
     def declaration(self) -> Json:
         ca_cert = self.admin.path("/etc/kubernetes/pki/ca.crt").read_text()

@@ -306,6 +306,19 @@ def retrying(attempt):
             time.sleep(2)
 
 
+class KubeletHealth(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.send_response(200)
+        self.end_headers()
+
+
+def serve_kubelet_port():
+    context, server = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), ThreadingHTTPServer(("", 10250), KubeletHealth)
+    context.load_cert_chain(AGENT / "client-kubelet.crt", AGENT / "client-kubelet.key")
+    server.socket = context.wrap_socket(server.socket, server_side=True)
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+
+
 def be_node(config, url, token, roles):
     name, host = config.get("node-name", socket.gethostname()).lower(), urlsplit(url).hostname
     password = Path("/etc/rancher/node/password")
@@ -317,6 +330,7 @@ def be_node(config, url, token, roles):
         )
         write_pair(AGENT / "client-kubelet", pair)
     write(AGENT / "kubelet.kubeconfig", kubeconfig(host, AGENT / "server-ca.crt", AGENT / "client-kubelet"))
+    serve_kubelet_port()
 
     words = [
         [f"--{key}", "********" if "token" in key else str(item)]

@@ -39,7 +39,7 @@ def plan_for(found, settings=None, control_plane=False, **configuration):
             "uses the cgroup driver cgroupfs, and the kubelet systemd",
         ),
         ({"swap_now": True}, "swap is on"),
-        ({"swap_at_boot": True}, "swap will be on after the next boot"),
+        ({"swap_at_boot": ["/etc/fstab"]}, "swap will be on after the next boot"),
         ({"forwarding": []}, "IPv4 forwarding is off. Fix: switch forwarding on, or set kubejoin_prepare"),
         ({"ports": [10250]}, "port 10250 is in use"),
         ({"missing_programs": ["mount"]}, "mount is not installed"),

@@ -4,9 +4,22 @@ from __future__ import annotations
 
 from ....module_utils.protocol import ApiAccess
 from ...model import Cluster, Host
+from .. import certificate_requests
 from ..base import Distribution
-from ..parts import CredentialsPart, DirectEtcd, FoundingPart, HostsPart
-from . import base_config, bootstrap, checks, diagnosis, founding, node_config, observed, permissions, sharing, wiping
+from ..parts import ApprovalPart, CredentialsPart, DirectEtcd, FoundingPart, HostsPart
+from . import (
+    base_config,
+    bootstrap,
+    checks,
+    diagnosis,
+    founding,
+    kubelet_config,
+    node_config,
+    observed,
+    permissions,
+    sharing,
+    wiping,
+)
 
 
 class _Hosts(HostsPart):
@@ -60,3 +73,7 @@ class Kubeadm(Distribution):
     problems = staticmethod(diagnosis.problems)
     notes = staticmethod(diagnosis.notes)
     bootstrap = staticmethod(bootstrap.bootstrap)
+
+    def approval(self, host: Host, cluster: Cluster) -> ApprovalPart | None:
+        asks = kubelet_config.value_of(host.settings, cluster, "serverTLSBootstrap", "rotate-server-certificates")
+        return certificate_requests.decide_serving if asks.lower() == "true" else None

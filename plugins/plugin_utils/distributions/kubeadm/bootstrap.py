@@ -13,7 +13,7 @@ from ...inputs.provisioning import File
 from ...model import Bootstrap, Cluster, Credentials, Host, NodeSpec, ScriptStep
 from ..artifacts import Staging
 from ..blanks import Blanks
-from . import certificates, checks, flex_volumes, founding, node_config, preparation, releases
+from . import certificates, checks, flex_volumes, founding, node_config, preparation, releases, shared_settings
 from .base_config import base_of
 from .observed import certificates_dir, etcd_data_dir
 
@@ -49,12 +49,15 @@ def bootstrap(spec: NodeSpec, cluster: Cluster, credentials: Credentials) -> Boo
     steps = [
         ScriptStep("check kubeadm", shell.call("kubeadm_is", f"v{version.major}.{version.minor}")),
         *flex_volumes.check(spec, cluster),
+        *shared_settings.check_steps(spec, cluster),
         ScriptStep("wait for the runtime", shell.call("kubejoin_wait", "kubeadm_runtime", *checks.runtimes(base))),
+        ScriptStep("enable the services", "kubeadm_start_at_boot"),
         *([ScriptStep("place files", "; ".join(staging.commands))] if staging.commands else []),
         *_running(spec, credentials),
         ScriptStep("wait for the Node", "kubejoin_wait kubeadm_registered"),
     ]
     functions = _variables(spec, config, cluster) + blanks.filler(CONFIG) + shell.functions_in(__file__, "join.sh")
+    functions += shell.functions_in(__file__, "watch.sh")
     if version < releases.ANNOTATES_IN_A_PHASE_OF_ITS_OWN:
         functions += shell.functions_in(__file__, "annotate.sh")
         steps.append(ScriptStep("annotate the Node", "kubejoin_wait kubeadm_annotate"))

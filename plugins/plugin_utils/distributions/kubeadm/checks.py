@@ -9,7 +9,7 @@ from ....module_utils.protocol import EtcdFiles, Json, Layout
 from ...inputs import formats
 from ...inputs.formats import Version
 from ...model import Cluster, Host, NodeSpec
-from . import certificates, releases
+from . import certificates, releases, shared_settings
 from .base_config import base_of
 from .observed import certificates_dir, etcd_data_dir, external_etcd, extra_args
 
@@ -98,7 +98,10 @@ def layout(host: Host, cluster: Cluster) -> Layout:
         "programs": [*_ALWAYS, *releases.WITHOUT_PROGRAM],
         "runtimes": runtimes(base),
         "leftovers": leftovers(host, base),
-        "paths": files_of_the_api_server(cluster) if host.is_control_plane else [],
+        "paths": [
+            *shared_settings.kubelet_files(host, cluster).values(),
+            *(files_of_the_api_server(cluster) if host.is_control_plane else ()),
+        ],
         "folders": [etcd_data_dir(cluster)] if host.is_control_plane and not external_etcd(cluster) else [],
     }
 

@@ -12,6 +12,10 @@ kubeadm_votes() {
   [[ $status == *'"leader"'* && $status != *'"isLearner":'*true* ]] || { echo "this etcd member does not vote"; return 1; }
 }
 
+kubeadm_has_etcd() {
+  [ ! -e "$kubeadm_etcd_pki/server.crt" ] || kubeadm_votes
+}
+
 kubeadm_serves() {
   [ ! -e /etc/kubernetes/manifests/etcd.yaml ] || kubeadm_votes || return
   kubejoin_curl -f -o /dev/null --cert "$(kubeadm_kubelet_pair)" "$(kubeadm_own_url "$1")/readyz"

@@ -9,20 +9,19 @@ from ....module_utils.protocol import HostFacts
 from ...inputs.formats import Version
 from ...model import Cluster, NodeSpec
 from ..kubelet import base_setting, skew
-from . import checks, needs, preparation
+from . import checks, needs, preparation, releases, shared_settings
 from .base_config import base_of
 from .observed import against_token_discovery, certificates_dir, etcd_data_dir, external_etcd
 
 _KUBELET_MINORS_BEHIND = 3
+# What kubeadm demands of a control plane.
+_LEAST_CPUS, _LEAST_MEMORY = 2, 1700
 
 
 def problems(spec: NodeSpec, cluster: Cluster) -> list[Problem]:
     settings, facts = spec.settings, spec.facts
-    found = (
-        []
-        if settings.prepare
-        else _skew(checks.kubeadm_version(spec, cluster), checks.installed(spec, "kubelet"), cluster.version)
-    )
+    found = [] if settings.prepare else _skew(spec, cluster.version, checks.kubeadm_version(spec, cluster))
+    found += _too_new_or_old(spec, cluster) + shared_settings.problems(spec, cluster)
     pins = base_of(spec.host).get("discovery", {}).get("bootstrapToken", {}).get("caCertHashes")
     if pins and not cluster.authority.same_as(pins):
         cause = f"caCertHashes does not pin this cluster's CA, {cluster.authority}"
@@ -58,9 +57,28 @@ def notes(spec: NodeSpec, cluster: Cluster) -> list[str]:
     return found
 
 
-def _skew(kubeadm: Version, kubelet: Version | None, cluster: Version) -> list[Problem]:
-    found = []
-    if kubeadm.major != cluster.major or kubeadm.minor - cluster.minor not in (0, 1):
+def _too_new_or_old(spec: NodeSpec, cluster: Cluster) -> list[Problem]:
+    """The settings that this release of kubeadm or the kubelet does not know."""
+    settings, kubeadm = spec.settings, checks.kubeadm_version(spec, cluster)
+    kubelet = (not settings.prepare and checks.installed(spec, "kubelet")) or kubeadm
+    gone = [flag for flag, since in releases.WITHOUT_KUBELET_FLAG.items() if kubelet >= since]
+    found = [
+        Problem(f"the kubelet {kubelet} does not start with it", "remove it", f"kubejoin_kubelet_args.{flag}")
+        for flag in gone
+        if flag in settings.kubelet_args
+    ]
+    return found + [
+        Problem(f"kubeadm {kubeadm} would ignore a patch of {target}", "remove it", "kubejoin_kubeadm_patches")
+        for target, since in releases.WITH_PATCH_TARGET.items()
+        if kubeadm < since and any(patch["target"] == target for patch in settings.kubeadm_patches)
+    ]
+
+
+def _skew(spec: NodeSpec, cluster: Version, kubeadm: Version) -> list[Problem]:
+    found, kubelet = [], checks.installed(spec, "kubelet")
+    # A newer kubeadm would write its own release's flags into the manifests of older programs.
+    may_lead = (0,) if spec.host.is_control_plane else (0, 1)
+    if kubeadm.major != cluster.major or kubeadm.minor - cluster.minor not in may_lead:
         found.append(
             Problem(
                 f"kubeadm {kubeadm} cannot join a cluster of {cluster}", f"install {cluster}, or set kubejoin_prepare"
@@ -109,10 +127,29 @@ def _in_the_way(spec: NodeSpec, cluster: Cluster, facts: HostFacts) -> list[Prob
     if len(facts["runtimes"]) > 1:
         fix = "stop all but one, or choose with nodeRegistration.criSocket in kubejoin_distribution_config"
         found.append(Problem(f"several container runtimes answer: {', '.join(facts['runtimes'])}", fix))
+    # Where it has no unit, the kubelet is not installed, or `prepare` brings one.
+    unit, is_installed = facts["kubelet_unit"], "kubelet" not in facts["missing_programs"]
+    if unit == "masked" and not spec.settings.pre_commands:
+        found.append(Problem("the kubelet's unit is masked, so it cannot start", "run `systemctl unmask kubelet`"))
+    elif (
+        unit == "not-found"
+        and is_installed
+        and not (spec.settings.prepare or spec.settings.has_own_setup or spec.settings.files)
+    ):
+        found.append(Problem("the kubelet has no systemd unit", "install it from a package, or set kubejoin_prepare"))
+    ignored = {name.lower() for name in base.get("nodeRegistration", {}).get("ignorePreflightErrors", ())}
+    sizes = (("NumCPU", facts["cpus"], _LEAST_CPUS, "CPUs"), ("Mem", facts["memory"], _LEAST_MEMORY, "MB of memory"))
+    found += [
+        Problem(
+            f"a control plane needs {least} {unit_name}, and this host has {has}",
+            f"give it more, or list {check} in nodeRegistration.ignorePreflightErrors",
+        )
+        for check, has, least, unit_name in sizes
+        if spec.host.is_control_plane and has < least and not ignored & {"all", check.lower()}
+    ]
     # What an earlier attempt has left is either ours to go on with, or is reset first.
     if facts["leftovers"]:
         return found
-    ignored = {name.lower() for name in base.get("nodeRegistration", {}).get("ignorePreflightErrors", ())}
     taken = [
         port
         for port in checks.ports(spec.host, base, cluster)

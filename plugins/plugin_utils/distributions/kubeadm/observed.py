@@ -87,7 +87,10 @@ def etcd_data_dir(cluster: Cluster) -> str:
 
 
 def extra_args(cluster: Cluster, component: str) -> list[tuple[str, str]]:
-    given = (cluster.details.get(component) or {}).get("extraArgs") or []
+    section = cluster.details
+    for key in component.split("."):
+        section = section.get(key) or {}
+    given = section.get("extraArgs") or []
     return [*given.items()] if isinstance(given, dict) else [(each["name"], each.get("value", "")) for each in given]
 
 

@@ -11,6 +11,13 @@ READS_V1BETA4 = Version(1, 31)
 ANNOTATES_IN_A_PHASE_OF_ITS_OWN = Version(1, 33)
 REFUSES_CGROUP_V1 = Version(1, 35)
 WITHOUT_FLEX_VOLUMES = Version(1, 36)
+WITHOUT_KUBELET_FLAG = {
+    "network-plugin": Version(1, 24),
+    "container-runtime": Version(1, 27),
+    "pod-infra-container-image": Version(1, 35),
+}
+# The second is not in 1.34. A later release that lacks it only warns.
+WITH_PATCH_TARGET = {"corednsdeployment": Version(1, 31), "kubeproxydaemonset": Version(1, 35)}
 WITHOUT_PROGRAM = {
     "crictl": Version(1, 31),
     "conntrack": Version(1, 32),

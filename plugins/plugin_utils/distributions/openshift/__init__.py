@@ -9,8 +9,9 @@ from ....module_utils.protocol import Observation
 from ...inputs import formats, network
 from ...model import Bootstrap, Cluster, Credentials, Host, NodeSpec
 from ...openshift.installer.config_server import pointer_parts
+from .. import certificate_requests
 from ..base import Distribution
-from . import certificate_requests
+from ..parts import ApprovalPart
 
 _SECRETS = "/api/v1/namespaces/openshift-machine-api/secrets"
 _OPERATOR = "the machine-config-operator decides that on OpenShift"
@@ -38,7 +39,10 @@ class OpenShift(Distribution):
     # The operator keeps the first one current. The installer's is there on every release.
     observed_paths = (f"{_SECRETS}/worker-user-data-managed", f"{_SECRETS}/worker-user-data")
     kubelet_takes_labels = False
-    approval = staticmethod(certificate_requests.decide)
+    registers_by_approval = True
+
+    def approval(self, host: Host, cluster: Cluster) -> ApprovalPart:
+        return certificate_requests.decide
 
     def cluster(self, observation: Observation) -> Cluster | None:
         secret = next(filter(None, map(observation["objects"].get, self.observed_paths)), None)

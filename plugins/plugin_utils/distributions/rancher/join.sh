@@ -74,6 +74,8 @@ rancher_start() {
       [[ $kubejoin_role != worker && -d $rancher_data/server/db/etcd/member ]] || systemctl -q disable --now "$rancher_unit"
       kubejoin_fail "${cause:-gave up after kubejoin_join_timeout: $(tail -n 5 <<<"$journal")}"
     fi
+    tail -n 1 <<<"$journal" >"$kubejoin_stage/waiting"
     sleep 0.5
   done
+  rm -f "$kubejoin_stage/waiting"
 }

@@ -1,6 +1,7 @@
 """Which certificate requests are exactly a waiting host's own.
 
-Anyone who reaches the config server can ask for any name, so nothing is approved on the request's word alone.
+Any node, and on OpenShift anyone who reaches the config server, can ask for any name. So nothing is approved on the
+request's word alone.
 """
 
 from __future__ import annotations
@@ -15,10 +16,10 @@ from cryptography import x509
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.x509.oid import NameOID
 
-from ....module_utils.errors import Problem
-from ....module_utils.protocol import Json
-from ... import pki
-from ..parts import Approval, Requester
+from ...module_utils.errors import Problem
+from ...module_utils.protocol import Json
+from .. import pki
+from .parts import Approval, Requester
 
 CLIENT, SERVING = "kubernetes.io/kube-apiserver-client-kubelet", "kubernetes.io/kubelet-serving"
 _OPERATOR = "openshift-machine-config-operator"
@@ -94,12 +95,43 @@ def _strangers(request: _Request, requester: Requester) -> list[str]:
     )
 
 
+def _by_user(resources: Iterable[Json]) -> dict[str, list[_Request]]:
+    found = defaultdict(list)
+    for request in filter(None, map(_parsed, resources)):
+        found[request.user].append(request)
+    return found
+
+
+def decide_serving(
+    requesters: Sequence[Requester], resources: Iterable[Json], registered: set[str], now: int
+) -> list[Approval]:
+    """Where a kubelet gets its client certificate by itself. Whether it then serves is tested on the kubelet."""
+    by_user = _by_user(resources)
+    return [_decide_serving(each, by_user[f"system:node:{each.name}"]) for each in requesters]
+
+
+def _decide_serving(requester: Requester, requests: list[_Request]) -> Approval:
+    # A kubelet that restarts, or whose addresses change, asks anew and forgets the key of its last request.
+    asked = list(filter(_is_own_serving, requests))
+    latest = max((request.created for request in asked), default=0)
+    pending = [request for request in asked if request.created == latest and not request.verdicts]
+    approve = [request.resource for request in pending if not _strangers(request, requester)]
+    if approve or not pending:
+        return Approval(approve)
+    name, extra = pending[0].resource["metadata"]["name"], ", ".join(_strangers(pending[0], requester))
+    fix = (
+        f"set kubejoin_node_ip; or, if that is the host's own, run `kubectl certificate approve {name}`. Then run again"
+    )
+    return Approval(
+        objection=Problem(f"its kubelet asks for a serving certificate for {extra}, which the inventory lacks", fix)
+    )
+
+
 def decide(
     requesters: Sequence[Requester], resources: Iterable[Json], registered: set[str], now: int
 ) -> list[Approval]:
-    by_user = defaultdict(list)
-    for request in filter(None, map(_parsed, resources)):
-        by_user[request.user].append(request)
+    """On OpenShift, where the client certificate needs approval too."""
+    by_user = _by_user(resources)
     return [_decide(each, by_user[f"system:node:{each.name}"], each.name in registered, now) for each in requesters]
 
 

@@ -1,0 +1,40 @@
+# shellcheck shell=bash disable=SC2154
+
+# The last words of a static pod that has crashed twice while it had all that it needs.
+kubeadm_crashes() {
+  local name logs
+  for name in etcd kube-{apiserver,controller-manager,scheduler}; do
+    [[ $1 == *"container=$name pod="* ]] || continue
+    [ $name = etcd ] || kubeadm_has_etcd >/dev/null 2>&1 || touch "$kubejoin_stage/since-kube"
+    mapfile -t logs < <(find /var/log/pods/kube-system_"$name"-* -name '*.log' -newer "$kubejoin_stage/since-${name%%-*}" | sort -V)
+    ((${#logs[@]} > 1)) || continue
+    echo "$name keeps crashing:"
+    tail -qn 3 "${logs[@]}" | tail -n 3 | cut -d ' ' -f 4-
+    return
+  done
+}
+
+# kubeadm waits for minutes on a kubelet or a static pod that keeps failing, and only their logs say why.
+kubejoin_watch() {
+  local journal found
+  ((SECONDS >= ${kubeadm_next_look-0})) || return 0
+  kubeadm_next_look=$((SECONDS + 3))
+  if [ -z "${kubeadm_since-}" ]; then
+    # Until then, a kubelet fails for want of its configuration.
+    grep -qs 'Starting the kubelet' "$kubejoin_stage/waiting" || kubeadm_kubelet_pair >/dev/null || return 0
+    touch "$kubejoin_stage"/since-{etcd,kube}
+    kubeadm_since=$(date +%s)
+  fi
+  journal=$(journalctl -u kubelet --since "@$kubeadm_since" -o cat --no-pager)
+  kubeadm_since=$(date +%s)
+  found=$(grep -E '"command failed"|Unable to register node.*(denied|is invalid|not allowed)|get sandbox image' <<<"$journal" | tail -n 1)
+  found=${found:+the kubelet keeps reporting: ${found#*] }}
+  found=${found:-$(kubeadm_crashes "$(grep CrashLoopBackOff <<<"$journal")")}
+  [ -n "$found" ] || return 0
+  # It counts once it has gone on through two more restarts of the kubelet.
+  ((SECONDS - ${kubeadm_last_error--99} < 45)) || kubeadm_first_error=$SECONDS
+  kubeadm_last_error=$SECONDS
+  ((SECONDS - kubeadm_first_error >= 18)) || return 0
+  cut -c -700 <<<"$found"
+  return 1
+}
