@@ -33,12 +33,14 @@ class ActionModule(Action):
             operation.run(session, AnsibleHosts(session), batch, options["operation"], options.get("role"))
         )
 
-        reported = batch if enrolled else _worth_a_task(result) or [session.host]
-        notes.keep_statuses({name: _status(result, name, session) for name in reported})
-        unreported = [result.cluster, *(result.hosts[name] for name in result.hosts.keys() - set(reported))]
-        data = report.data(result)
+        # The playbooks have a task only for some hosts. What the others have changed counts for this task.
+        with_a_task = batch if enrolled else _worth_a_task(result) or [session.host]
+        notes.keep_statuses({name: _status(result, name, session) for name in with_a_task})
+        others = [result.cluster, *(result.hosts[name] for name in result.hosts.keys() - set(with_a_task))]
+        data = report.data(result, session.earlier_results)
+        notes.keep_results(report.with_latest(session.earlier_results, result))
         stats = {"data": {"kubejoin_result": data}, "per_host": False, "aggregate": False}
-        return {"changed": any(own.changed for own in unreported), "result": data, "ansible_stats": stats}
+        return {"changed": any(own.changed for own in others), "result": data, "ansible_stats": stats}
 
 
 def _worth_a_task(result: RunResult) -> list[str]:
@@ -54,4 +56,4 @@ def _status(result: RunResult, name: str, session: TaskSession) -> notes.HostSta
         return {"changed": own.changed, "failure": ""}
     if not session.shows_text and problems:
         return {"changed": own.changed, "failure": "\n".join(map(str, problems))}
-    return {"changed": own.changed, "failure": "see the blockers and problems above"}
+    return {"changed": own.changed, "failure": "see the blockers and problems above, or in kubejoin_result"}

@@ -32,6 +32,10 @@ _PASSING_STATUSES = (429, 500, 502, 503, 504)
 # The proxy holds admin rights, so it ends when our end of the pipe closes, even if we are killed.
 _WHILE_WE_LIVE = 'exec 3<&0; "$@" & proxy=$!; { read -r _ <&3; kill $proxy; } >/dev/null 2>&1 & wait $proxy'
 _UNREACHABLE_FIX = "check that the API server named in the kubeconfig is up and reachable"
+_OTHER_FIXES = {
+    "proxyconnect": "add the API server to no_proxy, in the play's `environment` too",
+    "permission denied": "run as root there: check the play's become_user",
+}
 
 
 class _UnixConnection(http.client.HTTPConnection):
@@ -140,7 +144,8 @@ class Api:
 
     def failure(self) -> JoinError:
         last_words = self._log.read_text(errors="replace").strip().rpartition("\n")[2].rpartition("] ")[2]
-        return refuse(f"kubectl could not reach the API server: {last_words}", _UNREACHABLE_FIX)
+        fix = next((fix for sign, fix in _OTHER_FIXES.items() if sign in last_words), _UNREACHABLE_FIX)
+        return refuse(f"kubectl could not reach the API server: {last_words}", fix)
 
 
 @contextmanager

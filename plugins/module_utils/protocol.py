@@ -501,6 +501,7 @@ class ClusterCall(Generic[Request, Answer]):
     module: str = "_cluster"
     seconds: float = 180
     is_secret: bool = False
+    is_repeatable: bool = False  # whether it may be sent again after an outage, with no fresh check
 
 
 Call = Union[HostCall[Request, Answer], ClusterCall[Request, Answer]]
@@ -516,11 +517,12 @@ OBSERVE = HostCall[ObserveRequest, ObserveAnswer]("observe", "the cluster is bei
 TRUSTED_CA = HostCall[ObserveRequest, TrustedCa]("trusted_ca", "its CA is being read", "_cluster")
 
 INSPECT = ClusterCall[InspectRequest, Inspection]("inspect", is_secret=True)
-CERTIFICATE_REQUESTS = ClusterCall[NodeNames, CertificateRequests]("certificate_requests")
-WRITE = ClusterCall[WriteRequest, Nothing]("write", seconds=600)
-APPROVE = ClusterCall[ApproveRequest, Nothing]("approve")
+CERTIFICATE_REQUESTS = ClusterCall[NodeNames, CertificateRequests]("certificate_requests", is_repeatable=True)
+WRITE = ClusterCall[WriteRequest, Nothing]("write", seconds=600, is_repeatable=True)
+APPROVE = ClusterCall[ApproveRequest, Nothing]("approve", is_repeatable=True)
 DELETE = ClusterCall[DeleteRequest, Deleted]("delete", seconds=600)
-FINISH = ClusterCall[FinishRequest, FinishAnswer]("finish", seconds=600)
+REVOKE = ClusterCall[DeleteRequest, Deleted]("delete", seconds=600, is_repeatable=True)
+FINISH = ClusterCall[FinishRequest, FinishAnswer]("finish", seconds=600, is_repeatable=True)
 TAKE_LEASE = ClusterCall[LeaseHolder, LeaseHolder]("take_lease")
 RELEASE_LEASE = ClusterCall[LeaseHolder, Nothing]("release_lease", seconds=30)
 CHECK_LEAVING = ClusterCall[LeavingCheck, LeavingProblems]("check_leaving")

@@ -81,6 +81,12 @@ def _cloud_config(value: Any, path: str) -> dict[str, Any]:
     return _one_document(value, path)
 
 
+def _count(value: Any, path: str) -> int:
+    """`-e name=2` gives text."""
+    is_digits = isinstance(value, str) and value.isascii() and value.isdigit() and len(value) < 10
+    return readers.integer(1, 1000)(int(value) if is_digits else value, path)
+
+
 def _flag_values(value: Any, path: str) -> list[str]:
     given = value if isinstance(value, list) else [value]
     return [formats.flag_value(readers.scalar_text(entry, path), path) for entry in given]
@@ -325,7 +331,7 @@ class Settings:
         cluster_wide=True,
     )
     parallel: int = _variable(
-        readers.integer(1, 1000),
+        _count,
         "int",
         "How many workers may be joining at once, whatever `--forks` is.",
         50,

@@ -79,7 +79,9 @@ class Search:
         ]
         if any(self.answers.values()):
             # There may well be a cluster behind that failure, so founding one is no advice to give.
-            return JoinError(*problems, Problem("the cluster cannot be read", "fix one of the control planes above"))
+            return JoinError(
+                *problems, Problem("the cluster cannot be read", "fix the error above, on at least one control plane")
+            )
         fix = "list a working control plane in the inventory"
         if self.selection.common.leaving:
             return JoinError(*problems, Problem("no control plane that stays answers for the cluster", fix))

@@ -63,7 +63,10 @@ def _writing(rows: list[HostPlan], inputs: PlanInput, tokens: TokenPlanner) -> l
     if inputs.cluster.founder and inputs.cluster.live:
         ledger = replace(ledger, founding=None)
     return [
-        Lane([WriteUserData(row.host.name, row.payload.files, ledger, row.expiry, row.action is Action.WAIT)], True)
+        Lane(
+            [WriteUserData(row.host.name, row.payload.files, ledger, row.expiry, row.action is Action.WAIT)],
+            stops_run=True,
+        )
         for row in rows
         if row.payload
     ]

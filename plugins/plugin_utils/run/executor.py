@@ -9,16 +9,17 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
-from ...module_utils.errors import ConnectionLost, Unreachable, problems_of, refuse
+from ...module_utils.errors import ConnectionLost, JoinError, Unreachable, problems_of, refuse
 from ...module_utils.protocol import Answer, ClusterCall, HostCall, Request
 from ..model import ClusterState
 from ..model.plan import Lane, Plan, Stage
-from ..model.result import HostResult, RunResult
+from ..model.result import HostResult, Outcome, RunResult
 from ..model.step import Folder, Item, Result, Run, Step
 from . import lease
 from .session import Hosts, Session
 
-_Action = Callable[[Run, list[Any]], Awaitable[Sequence[Any]]]
+_OUTAGE_SECONDS, _RETRY_SECONDS = 60, 10
+_Batched = Callable[[Run, list[Any]], Awaitable[Sequence[Any]]]
 
 
 class Executor:
@@ -27,11 +28,11 @@ class Executor:
     def __init__(self, session: Session, hosts: Hosts, state: ClusterState, folder: Folder, result: RunResult) -> None:
         self.name, self.folder = session.run_name, folder
         self._session, self._hosts, self._state, self._result = session, hosts, state, result
-        self._is_halted = False
+        self._is_halted = self._is_cut_off = False
         self._given_up: set[str] = set()  # the hosts that have had a step fail or left out
         self._begun: dict[str, list[Step]] = defaultdict(list)  # by host: the steps whose clean-up may be due
-        self._batches: dict[_Action, tuple[list[Any], asyncio.Task[Sequence[Any]]]] = {}
-        self._turns: dict[_Action, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._batches: dict[_Batched, tuple[list[Any], asyncio.Task[Sequence[Any]]]] = {}
+        self._turns: dict[_Batched, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def execute(self, plan: Plan) -> None:
         """Every failure ends up in the result."""
@@ -63,7 +64,9 @@ class Executor:
                 result.steps.append(step.sentence)
             result.outcome = lane.on_success or result.outcome
             return True
-        result.outcome = lane.on_failure or result.outcome
+        # A join that has ended has not failed, whatever becomes of the steps after it.
+        if result.outcome is not Outcome.UNFINISHED:
+            result.outcome = lane.on_failure or result.outcome
         self._is_halted |= lane.stops_run
         return False
 
@@ -99,7 +102,24 @@ class Executor:
         return await self._hosts.call(host, call, request, seconds or call.seconds)
 
     async def in_cluster(self, call: ClusterCall[Request, Answer], request: Request) -> Answer:
-        return await call_cluster(self._hosts, self._state, call, request)
+        """A control plane that reboots is waited for, once. If it stays away, nothing more is started."""
+        source, lost_at = self._state.source, None
+        while True:
+            try:
+                return await self._hosts.call(source, call, request, call.seconds, self._state.access)
+            except JoinError as error:
+                # After a reboot, sshd is back before the API server.
+                if lost_at is None and not isinstance(error, ConnectionLost | Unreachable):
+                    raise
+                lost_at, outage = lost_at or self.now(), _outage(source, error)
+                if not call.is_repeatable:
+                    raise outage from None
+                if self._is_cut_off or self.now() - lost_at >= _OUTAGE_SECONDS:
+                    self._result.cluster.failures += () if self._is_cut_off else outage.problems
+                    self._is_halted = self._is_cut_off = True
+                    raise refuse("the cluster is out of reach") from None
+                self.show(f"Waiting for {source}, {self.now() - lost_at:.0f} s so far: {error.problems[0].cause}")
+                await asyncio.sleep(_RETRY_SECONDS)
 
     async def batched(self, action: Callable[[Run, list[Item]], Awaitable[Sequence[Result]]], item: Item) -> Result:
         if action not in self._batches:
@@ -110,7 +130,7 @@ class Executor:
         result: Result = (await task)[index]
         return result
 
-    async def _run_batch(self, action: _Action) -> Sequence[Any]:
+    async def _run_batch(self, action: _Batched) -> Sequence[Any]:
         """While one batch is on its way, the next one fills."""
         async with self._turns[action]:
             await asyncio.sleep(0)
@@ -124,6 +144,10 @@ async def call_cluster(
     try:
         return await hosts.call(state.source, call, request, call.seconds, state.access)
     except (ConnectionLost, Unreachable) as error:
-        # Otherwise it would read as if the step's own host were lost.
-        cause = f"the cluster is reached through {state.source}, which fails: {error.problems[0].cause}"
-        raise refuse(cause, "run again") from None
+        raise _outage(state.source, error) from None
+
+
+def _outage(source: str, error: JoinError) -> JoinError:
+    """Otherwise it would read as if the step's own host were lost."""
+    cause = f"the cluster is reached through {source}, which fails: {error.problems[0].cause}"
+    return refuse(cause, f"bring {source} back, unless the inventory has another control plane, and run again")

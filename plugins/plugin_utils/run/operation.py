@@ -26,7 +26,7 @@ async def run(session: Session, hosts: Hosts, batch: Sequence[str], operation: s
     result, path = RunResult(session.check_mode), None
     try:
         path = selection.report_path(session, batch[0], session.read_file)
-        report.write_unfinished(path, result)
+        report.write_unfinished(path, result, session.earlier_results)
         await _plan_and_execute(session, SlowCallsShown(hosts, session), batch, operation, role, result)
     except JoinError as error:
         result.is_stopped = True
@@ -35,7 +35,7 @@ async def run(session: Session, hosts: Hosts, batch: Sequence[str], operation: s
             own.blockers.append(problem)
             own.outcome = Outcome.BLOCKED
     with collecting(result.cluster.failures):
-        report.write(path, result)
+        report.write(path, result, session.earlier_results)
     session.show(report.summary_text(result))
     return result
 

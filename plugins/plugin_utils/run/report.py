@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import json
+import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ...module_utils.errors import Problem, scrub, within
+from ...module_utils.errors import Problem, refuse, scrub, within
 from ...module_utils.files import write_all
 from ...module_utils.protocol import Json
 from ..model.cluster import CONTROLLER
@@ -116,7 +117,7 @@ def _host_data(own: HostResult) -> Json:
     }
 
 
-def data(result: RunResult) -> Json:
+def _own_data(result: RunResult) -> Json:
     cluster = result.state and result.state.cluster
     return {
         "format": FORMAT,
@@ -128,13 +129,39 @@ def data(result: RunResult) -> Json:
     }
 
 
-def write(path: str | None, result: RunResult) -> None:
-    if path:
-        with within("kubejoin_report"):
-            write_all({Path(path).expanduser(): (json.dumps(data(result), indent=1) + "\n").encode()})
+def with_latest(earlier: Sequence[Json], result: RunResult) -> list[Json]:
+    """The results of one playbook's roles and batches on this cluster, less those that this one outdates."""
+    latest = _own_data(result)
+
+    def still_counts(each: Json) -> bool:
+        is_elsewhere = each["cluster"] and latest["cluster"] and each["cluster"] != latest["cluster"]
+        return not is_elsewhere and any(host["host"] not in result.hosts for host in each["hosts"])
+
+    return [*filter(still_counts, earlier), latest]
 
 
-def write_unfinished(path: str | None, result: RunResult) -> None:
+def data(result: RunResult, earlier: Sequence[Json] = ()) -> Json:
+    parts = with_latest(earlier, result)
+    problems = {json.dumps(problem): problem for part in parts for problem in part["problems"]}
+    return {
+        **parts[-1],
+        "problems": [*problems.values()],
+        "cluster": next(filter(None, (part["cluster"] for part in reversed(parts))), None),
+        "hosts": [*{host["host"]: host for part in parts for host in part["hosts"]}.values()],
+    }
+
+
+def write(path: str | None, result: RunResult, earlier: Sequence[Json]) -> None:
+    if not path:
+        return
+    file = Path(path).expanduser()
+    with within("kubejoin_report"):
+        if os.path.isdir(file) or any(map(os.path.isfile, file.parents)):
+            raise refuse(f"{file} cannot be a file", "name a file, in a folder that you may write")
+        write_all({file: (json.dumps(data(result, earlier), indent=1) + "\n").encode()})
+
+
+def write_unfinished(path: str | None, result: RunResult, earlier: Sequence[Json]) -> None:
     """So that a run which is killed leaves no earlier run's success, and a bad path is found before any change."""
     unfinished = Problem("the run has not ended, or was killed", "run again")
-    write(path, replace(result, cluster=HostResult("", failures=[unfinished])))
+    write(path, replace(result, cluster=HostResult("", failures=[unfinished])), earlier)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Protocol
 
-from ...module_utils.protocol import Answer, ApiAccess, Call, Request
+from ...module_utils.protocol import Answer, ApiAccess, Call, Json, Request
 from ..planning.selection import Inventory
 
 
@@ -46,6 +46,10 @@ class Session(Inventory, Files, Protocol):
 
     @property
     def run_name(self) -> str: ...
+
+    @property
+    def earlier_results(self) -> Sequence[Json]:
+        """Of the roles and batches that this playbook has already run."""
 
     def now(self) -> float: ...
 

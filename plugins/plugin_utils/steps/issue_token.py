@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 
+from ...module_utils.errors import JoinError, refuse
 from ...module_utils.protocol import WRITE, WriteRequest
 from ..model import tokens
 from ..model.step import Run, Step
@@ -28,8 +29,13 @@ class IssueToken(Step):
         return await run.batched(_issue_all, self)
 
     async def clean_up(self, run: Run) -> None:
-        if self.ttl:
-            await revoke(run, [self.issued.path])
+        try:
+            await revoke(run, [self.issued.path] if self.ttl else [])
+        except JoinError as error:
+            cause = (
+                f"its token could not be revoked, and may be valid for up to {self.ttl} s: {error.problems[0].cause}"
+            )
+            raise refuse(cause, "run again, which revokes it") from None
 
 
 async def _issue_all(run: Run, steps: list[IssueToken]) -> list[bool]:

@@ -21,7 +21,7 @@ async def follow(
     """Gives the job's notes. We give up after `patience` of silence, or once the host has let it run past `longest`."""
     request = JobRequest(job=secrets.token_hex(8), wait=min(_WAIT_SECONDS, patience))
     deadline = request["wait"] + _CALL_SECONDS
-    started = heard = run.now()
+    started = heard = shown = run.now()
     has_tried = False
     while True:
         try:
@@ -33,12 +33,14 @@ async def follow(
             if silence >= patience:
                 cause = f"it has not answered for {silence:.0f} s, which is past kubejoin_join_timeout ({reason})"
                 raise refuse(cause, "check the host and its network, and run again") from None
-            run.show(f"Waiting for {host}, {run.now() - started:.0f} s so far: {reason}")
+            if run.now() - shown >= _WAIT_SECONDS:
+                shown = run.now()
+                run.show(f"Waiting for {host}, {shown - started:.0f} s so far: {reason}")
             await asyncio.sleep(_RETRY_SECONDS)
         else:
             if state["is_done"]:
                 return state["notes"]
-            heard = run.now()
+            heard = shown = run.now()
             if heard - started > longest:
                 raise refuse(
                     f"the work on the host hangs, after {longest} s", "look for a stuck mount there, and run again"

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from ...module_utils.protocol import JOIN, JobRequest, JobState, JoinJob, JoinRequest
+from ..model.result import Outcome
 from ..model.step import Run, Step
 from . import jobs
 
@@ -37,4 +38,5 @@ class Join(Step):
         # A join that fails has still changed the host.
         run.result_of(self.host).changed = True
         await jobs.follow(run, self.host, start, self.timeout, longest)
+        run.result_of(self.host).outcome = Outcome.UNFINISHED
         return True

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ...module_utils.protocol import DELETE, DeleteRequest
+from ...module_utils.protocol import REVOKE, DeleteRequest
 from ..model.step import Run, Step
 
 
@@ -26,6 +26,6 @@ async def revoke(run: Run, paths: list[str]) -> bool:
 
 
 async def _revoke_all(run: Run, lists: list[list[str]]) -> list[bool]:
-    answer = await run.in_cluster(DELETE, DeleteRequest(uids={path: "" for paths in lists for path in paths}))
+    answer = await run.in_cluster(REVOKE, DeleteRequest(uids={path: "" for paths in lists for path in paths}))
     deleted = set(answer["paths"])
     return [not deleted.isdisjoint(paths) for paths in lists]

@@ -243,3 +243,83 @@ def test_a_failed_login_is_no_reason_to_found_a_cluster():
     world.facts["cp1"] = refuse("the login failed")
     assert world.run().is_stopped
     assert "the login failed" in world.shown[-1] and "kubejoin_create" not in world.shown[-1]
+
+
+def control_plane_off(world, start, end):
+    def interfere(host, name, is_done):
+        if host == "cp1" and start < world.elapsed < end:
+            raise Unreachable(Problem("unreachable"))
+
+    world.interfere = interfere
+    return world
+
+
+def test_a_short_outage_of_the_control_plane_is_waited_out():
+    world = control_plane_off(workers(3, 20, parallel=1), 10, 50)
+    assert not problems(world.run()) and not join_tokens(world)
+
+
+def test_a_long_outage_of_the_control_plane_is_reported_as_it_is():
+    world = control_plane_off(workers(3, 20, parallel=1), 10, 9999)
+    result = world.run()
+    assert [own.outcome.value for own in result.hosts.values()] == ["member", "unfinished", *["not started"] * 2]
+    assert "bring cp1 back" in str(result.cluster.problems[0]) and world.elapsed < 120
+    assert "its token could not be revoked" in str(result.hosts["w0"].problems[-1])
+
+
+def test_a_host_that_is_off_does_not_flood_the_output():
+    world = workers(1, 200, join_timeout="2m")
+
+    def interfere(host, name, is_done):
+        if name == "collect":
+            raise Unreachable(Problem("unreachable"))
+
+    world.interfere = interfere
+    world.run()
+    assert 8 <= sum(line.startswith("Waiting") for line in world.shown) <= 12
+
+
+def test_slow_calls_share_a_line():
+    world = workers(20, 0)
+    world.delay["probe"] = 40
+    world.run()
+    lines = [line for line in world.shown if line.startswith("Waiting")]
+    assert len(lines) == 2 and "and 16 more, 30 s so far: the host is being connected to" in lines[1]
+
+
+@pytest.mark.parametrize(("lasts", "outcome"), [(15, Outcome.JOINED), (9999, Outcome.UNFINISHED)])
+def test_trouble_that_lasts_ends_the_wait_within_a_minute(lasts, outcome):
+    world = workers(1, 0)
+    world.trouble = lambda name: Problem("its kubelet is out of reach") if world.elapsed < lasts else None
+    own = world.run().hosts["w0"]
+    assert own.outcome is outcome and bool(own.problems) == (lasts > 15) and world.elapsed < 60
+
+
+@pytest.mark.parametrize("closed", [("10.0.0.1", 2380), ("10.0.0.50", 2380), ("10.0.0.50", 2379)])
+def test_no_join_begins_while_a_port_of_etcd_is_closed(closed):
+    world = World({"cp2": {}})
+    world.closed_ports = {closed}
+    assert "{}:{}: no answer".format(*closed) in str(world.run().hosts["cp2"].problems[0])
+    assert ("cp2", "join") not in world.calls
+
+
+def test_the_report_holds_every_batch_and_the_last_word_on_each_host():
+    world = workers(2, 0, parallel="2")
+    world.consent["report"], world.limit = (path := new_folder()), ["w0"]
+    world.facts["w0"] = facts("w0", swap_now=True)
+
+    def results():
+        world.earlier_results = report.with_latest(world.earlier_results, world.run())
+        return {host["host"]: host["result"] for host in json.loads(Path(path).read_text())["hosts"]}
+
+    assert results() == {"w0": "blocked"}
+    world.limit = ["w1"]
+    assert results() == {"w0": "blocked", "w1": "joined"}
+    world.limit, world.facts["w0"] = ["w0"], facts("w0", ip="10.0.0.60")
+    assert results() == {"w0": "joined", "w1": "joined"}
+
+
+def test_a_folder_is_no_report(tmp_path):
+    world = workers(1, 0)
+    world.consent["report"] = str(tmp_path)
+    assert "Fix: name a file" in str(world.run().cluster.problems[0]) and not world.calls

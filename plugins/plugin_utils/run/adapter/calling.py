@@ -77,7 +77,7 @@ def _upload(action: ActionBase, path: str) -> str:
 
 def _last_words(message: str) -> str:
     lines = [line.strip() for line in scrub(message).splitlines() if line.strip() and not _SSH_CHATTER.match(line)]
-    return (lines or [message])[-1].rpartition("ssh: ")[2].strip()[-300:]
+    return (lines or [message])[-1].rpartition("ssh: ")[2].strip().removesuffix(":")[-300:]
 
 
 def failure_of(message: str, of_connection: bool) -> JoinError:
@@ -89,7 +89,8 @@ def failure_of(message: str, of_connection: bool) -> JoinError:
     if of_connection and _NO_ANSWER.search(said):
         return Unreachable(Problem(f"unreachable: {reason}", "bring it up, or leave it out with --limit"))
     if _BECOME.search(reason):
-        return refuse(f"cannot become root: {reason}", "check the user's sudo rights, or add --ask-become-pass")
+        fix = "check the user's sudo rights, and give the right password with --ask-become-pass"
+        return refuse(f"cannot become root: {reason}", fix)
     if of_connection:
         return ConnectionLost(Problem(f"the connection failed: {reason}", "check the host's sshd and the network"))
     return refuse(f"Ansible cannot run a module there: {reason}", "check the host's ansible_* variables")

@@ -12,6 +12,7 @@ from typing import TypedDict
 from ansible import constants
 
 from ....module_utils.files import read_record, read_text
+from ....module_utils.protocol import Json
 
 
 class HostStatus(TypedDict):
@@ -40,6 +41,14 @@ def keep_statuses(statuses: dict[str, HostStatus]) -> None:
 
 def statuses() -> dict[str, HostStatus]:
     return read_record(str(_path("statuses")))
+
+
+def keep_results(results: list[Json]) -> None:
+    _path("results").write_text(json.dumps(results))
+
+
+def results() -> list[Json]:
+    return list(json.loads(read_text(str(_path("results"))) or "[]"))
 
 
 @contextmanager

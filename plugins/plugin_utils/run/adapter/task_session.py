@@ -20,6 +20,7 @@ from ....module_utils.errors import JoinError, Problem, collecting, raise_all, r
 from ....module_utils.protocol import Json
 from ...inputs import network
 from ...inputs.variables import CONSENTS, PREFIX
+from . import notes
 from .input_files import InputFiles
 from .values import plain
 
@@ -53,6 +54,10 @@ class TaskSession:
     @cached_property
     def run_name(self) -> str:
         return f"{getpass.getuser()}@{socket.gethostname()} ({secrets.token_hex(4)})"
+
+    @cached_property
+    def earlier_results(self) -> Sequence[Json]:
+        return notes.results()
 
     def now(self) -> float:
         return time.time()
