@@ -142,8 +142,9 @@ def test_workers_that_cannot_work(lab, cluster, controller):
 
     filtered.sh("iptables -F")
     cluster.kubectl("delete -f -", DENIAL)
-    controller.join("--limit", "filtered,denied").succeeded()
-    assert finished(cluster) == {"filtered", "denied"}
+    controller.inventory({"cp1": {}}, {name: {} for name in ("filtered", "denied", "flag")}, **TIMEOUT)
+    controller.join().succeeded()
+    assert finished(cluster) == {"filtered", "denied", "flag"}
 
 
 def test_a_static_pod_that_crashes_is_quoted(lab, cluster, controller):
@@ -153,6 +154,9 @@ def test_a_static_pod_that_crashes_is_quoted(lab, cluster, controller):
     controller.inventory({"cp1": {}, "cp2": {"kubeadm_patches": patches}}, {}, join_timeout="3m")
     run = controller.join().failed_with("kube-apiserver keeps crashing", "unknown flag: --no-such-flag")
     assert "kubejoin_join_timeout" not in run.output
+    controller.inventory({"cp1": {}, "cp2": {}}, {})
+    controller.join().succeeded()
+    assert cluster.voters() == cluster.ready() == {"cp1", "cp2"}
 
 
 def test_a_machine_that_boots_at_another_address(lab, cluster, controller):
