@@ -486,7 +486,7 @@ Answer = TypeVar("Answer")
 @dataclass(frozen=True)
 class HostCall(Generic[Request, Answer]):
     name: str
-    waits_for: str  # shown while it is slow
+    waits_for: str  # shown while it is slow; empty where its caller shows the progress
     module: str
     seconds: float = 120  # its deadline, unless the caller gives another
     is_secret: bool = False  # whether its answer is
@@ -506,12 +506,11 @@ class ClusterCall(Generic[Request, Answer]):
 
 Call = Union[HostCall[Request, Answer], ClusterCall[Request, Answer]]
 
-_NO_NEWS = "the host has not reported yet"
 PROBE = HostCall[ProbeRequest, HostFacts]("probe", "the host is being connected to and checked", "_probe")
 DIAL = HostCall[DialRequest, DialAnswer]("dial", "etcd's ports are being tested", "_apply")
 JOIN = HostCall[JoinRequest, JobState]("join", "the join's files are being sent, and started", "_apply")
-WIPE = HostCall[WipeRequest, JobState]("wipe", _NO_NEWS, "_apply")
-COLLECT = HostCall[JobRequest, JobState]("collect", _NO_NEWS, "_apply")
+WIPE = HostCall[WipeRequest, JobState]("wipe", "the wipe is being started", "_apply")
+COLLECT = HostCall[JobRequest, JobState]("collect", "", "_apply")
 FENCE = HostCall[FenceRequest, Nothing]("fence", "its server is being stopped", "_apply")
 OBSERVE = HostCall[ObserveRequest, ObserveAnswer]("observe", "the cluster is being read there", "_cluster", 180)
 TRUSTED_CA = HostCall[ObserveRequest, TrustedCa]("trusted_ca", "its CA is being read", "_cluster")

@@ -33,7 +33,7 @@ class SlowCallsShown:
             await asyncio.wait([ticker])
 
     async def _tick(self, waits_for: str) -> None:
-        while True:
+        while waits_for:
             await asyncio.sleep(_SECONDS)
             self._show(waits_for)
 

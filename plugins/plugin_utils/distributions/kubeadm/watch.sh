@@ -1,15 +1,16 @@
 # shellcheck shell=bash disable=SC2154
 
-# The last words of a static pod that has crashed twice while it had all that it needs.
+# The last words of a static pod that has been started again, and has crashed again, while it had all that it needs.
 kubeadm_crashes() {
-  local name logs
+  local name seen log
   for name in etcd kube-{apiserver,controller-manager,scheduler}; do
     [[ $1 == *"container=$name pod="* ]] || continue
-    [ $name = etcd ] || kubeadm_has_etcd >/dev/null 2>&1 || touch "$kubejoin_stage/since-kube"
-    mapfile -t logs < <(find /var/log/pods/kube-system_"$name"-* -name '*.log' -newer "$kubejoin_stage/since-${name%%-*}" | sort -V)
-    ((${#logs[@]} > 1)) || continue
+    seen=$kubejoin_stage/crashed-$name
+    if [ ! -e "$seen" ] || { [ $name != etcd ] && ! kubeadm_has_etcd >/dev/null 2>&1; }; then touch "$seen"; fi
+    log=$(find /var/log/pods/kube-system_"$name"-* -name '*.log' -newer "$seen" 2>/dev/null | sort -V | tail -n 1)
+    [ -n "$log" ] || continue
     echo "$name keeps crashing:"
-    tail -qn 3 "${logs[@]}" | tail -n 3 | cut -d ' ' -f 4-
+    tail -n 3 "$log" | cut -d ' ' -f 4-
     return
   done
 }
@@ -22,7 +23,6 @@ kubejoin_watch() {
   if [ -z "${kubeadm_since-}" ]; then
     # Until then, a kubelet fails for want of its configuration.
     grep -qs 'Starting the kubelet' "$kubejoin_stage/waiting" || kubeadm_kubelet_pair >/dev/null || return 0
-    touch "$kubejoin_stage"/since-{etcd,kube}
     kubeadm_since=$(date +%s)
   fi
   journal=$(journalctl -u kubelet --since "@$kubeadm_since" -o cat --no-pager)
