@@ -1,46 +1,85 @@
-"""The container runtime of a host."""
+"""The container runtime of a host, as it runs: its files may say something else until it is restarted."""
 
 from __future__ import annotations
 
-import os
+import json
 import re
 
-from . import programs
-from .protocol import Runtime
+from . import grpc, programs
+from .protocol import Json, Runtime
 
-_CONTAINERD_CONFIG = "/etc/containerd/config.toml"
+_CRI = "/runtime.v1.RuntimeService"
+_CONTAINERD = "/containerd.services"
+_VERBOSE = b"\x08\x01"
+_ONLY_CRI = b"\x0a" + grpc.short("type==io.containerd.grpc.v1,id==cri")
 
 
 def describe(sockets: list[str]) -> Runtime | None:
-    """The settings of the one runtime that answers. The whole of its configuration may hold registry passwords."""
-    if len(sockets) == 1 and "crio" in sockets[0]:
-        driver = re.search(r'^\s*cgroup_manager = "(\w+)"', programs.output(["crio", "config"]) or "", re.MULTILINE)
-        manager = driver[1] if driver else "systemd"
-        return Runtime(
-            name="CRI-O",
-            cgroup_driver=manager,
-            tells_driver=True,
-            cri_disabled=False,
-            sandbox="",
-            version="",
-            cni_folders=[],
-        )
-    if len(sockets) != 1 or not sockets[0].endswith("/run/containerd/containerd.sock"):
+    """A few settings of the one runtime that answers. The whole of its configuration may hold registry passwords."""
+    if len(sockets) != 1:
         return None
-    stock = "/usr/share/containerd/config.toml"  # Flatcar's
-    path = stock if os.path.exists(stock) and not os.path.exists(_CONTAINERD_CONFIG) else _CONTAINERD_CONFIG
-    dump = programs.output(["containerd", "--config", path, "config", "dump"])
-    if not dump:
+    [path] = sockets
+    if "crio" in path:
+        return _crio(path)
+    # Docker's and k3s's own have other sockets and other files.
+    return _containerd(path) if path.endswith("/run/containerd/containerd.sock") else None
+
+
+def _number(printed: bytes) -> str:
+    found = re.search(rb"\d+\.\d+\.\d+", printed)
+    return found[0].decode() if found else ""
+
+
+def _told_driver(path: str) -> str:
+    """What it would tell a kubelet. containerd 1 tells nothing."""
+    answer = grpc.call(path, f"{_CRI}/RuntimeConfig")
+    if answer is None:
+        return ""
+    return "cgroupfs" if grpc.field(grpc.field(answer, 1), 1) == b"1" else "systemd"
+
+
+def _crio(path: str) -> Runtime:
+    driver = _told_driver(path)
+    if not driver:
+        written = re.search(r'^\s*cgroup_manager = "(\w+)"', programs.output(["crio", "config"]) or "", re.MULTILINE)
+        driver = written[1] if written else "systemd"
+    return Runtime(
+        name="CRI-O",
+        cgroup_driver=driver,
+        tells_driver=True,
+        cri_disabled=False,
+        sandbox="",
+        version=_number(grpc.field(grpc.call(path, f"{_CRI}/Version") or b"", 3)),
+        cni_folders=[],
+    )
+
+
+def _containerd(path: str) -> Runtime | None:
+    status = grpc.call(path, f"{_CRI}/Status", _VERBOSE)
+    if status is None and not _lacks_cri(path):
         return None
-    sandbox = re.search(r"""^\s*sandbox(?:_image)? = ['"](.+)['"]""", dump, re.MULTILINE)
-    return {
-        "name": "containerd",
-        "cri_disabled": bool(re.search(r"""^disabled_plugins = .*['".]cri['".]""", dump, re.MULTILINE)),
-        "cgroup_driver": "systemd"
-        if re.search(r"^\s*(?:SystemdCgroup|systemd_cgroup) = true", dump, re.MULTILINE)
-        else "cgroupfs",
-        "version": "",
-        "cni_folders": [],
-        "sandbox": sandbox[1] if sandbox else "",
-        "tells_driver": not re.search(r"^version = [12]$", dump, re.MULTILINE),
-    }
+    info = {grpc.field(entry, 1): grpc.field(entry, 2) for entry in grpc.fields(status or b"", 2)}
+    config: Json = json.loads(info.get(b"config", b"{}"))
+    told, cni = _told_driver(path), config.get("cni") or {}
+    return Runtime(
+        name="containerd",
+        cgroup_driver=told or _default_driver(config),
+        tells_driver=bool(told),
+        cri_disabled=status is None,
+        sandbox=config.get("sandboxImage", ""),
+        version=_number(grpc.field(grpc.call(path, f"{_CONTAINERD}.version.v1.Version/Version") or b"", 1)),
+        cni_folders=[cni["binDir"]] if cni.get("binDir") else cni.get("binDirs") or [],
+    )
+
+
+def _lacks_cri(path: str) -> bool:
+    """Whether the plugin is disabled or has failed to load, and not merely still starting."""
+    answer = grpc.call(path, f"{_CONTAINERD}.introspection.v1.Introspection/Plugins", _ONLY_CRI)
+    return answer is not None and all(grpc.fields(plugin, 7) for plugin in grpc.fields(answer, 1))
+
+
+def _default_driver(config: Json) -> str:
+    """That of the runtime which pods get unless they name another."""
+    own: Json = config.get("containerd") or {}
+    options = (own.get("runtimes") or {}).get(own.get("defaultRuntimeName"), {}).get("options") or {}
+    return "systemd" if options.get("SystemdCgroup") or config.get("systemdCgroup") else "cgroupfs"

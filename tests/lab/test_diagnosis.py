@@ -16,11 +16,13 @@ FAULTS = {
         "its proxy would catch the traffic to 10.77.0.10",
     ),
     "runtime": (
-        "sed -i '1a disabled_plugins = [\"io.containerd.grpc.v1.cri\"]' /etc/containerd/config.toml",
+        "sed -i '1a disabled_plugins = [\"io.containerd.grpc.v1.cri\"]' /etc/containerd/config.toml; "
+        "systemctl restart containerd",
         "containerd has its CRI plugin disabled",
     ),
     "cgroups": (
-        "containerd config default | sed 's/SystemdCgroup = false/SystemdCgroup = true/' >/etc/containerd/config.toml",
+        "containerd config default | sed 's/SystemdCgroup = false/SystemdCgroup = true/' >/etc/containerd/config.toml; "
+        "systemctl restart containerd",
         "containerd uses the cgroup driver systemd, and the kubelet cgroupfs",
     ),
     "runtimes": (
