@@ -1,17 +1,24 @@
 """From a Debian with no containerd, kubeadm or kubelet to a Ready node."""
 
+import json
 import shutil
 
 import pytest
+from ansible_collections.kubejoin.nodes.plugins.module_utils import runtime
 
-from tests.lab.harness import repository
+from tests.lab.harness import image, repository
 from tests.lab.harness.machines import until
 from tests.lab.harness.repository import MIRROR
 
 
 @pytest.fixture(scope="module")
-def key(lab, tmp_path_factory):
-    return repository.serve_repository(lab.machines["lb"], tmp_path_factory.mktemp("gpg") / "home")
+def keyring(tmp_path_factory):
+    return tmp_path_factory.mktemp("gpg") / "home"
+
+
+@pytest.fixture(scope="module")
+def key(lab, keyring):
+    return repository.serve_repository(lab.machines["lb"], keyring)
 
 
 def bare(lab, name, number, seed=None):
@@ -91,6 +98,72 @@ def test_hosts_that_have_the_repository_or_an_older_kubelet(lab, cluster, key, c
     controller.join().succeeded()
     assert cluster.nodes()["older"]["status"]["nodeInfo"]["kubeletVersion"] == "v1.34.3"
     assert listed.succeeds("apt-get check") and older.succeeds("systemctl is-active kubelet")
+
+
+def test_a_source_whose_key_has_expired(lab, cluster, key, keyring, controller):
+    stale, old_key = bare(lab, "stale", 27), repository.expired(keyring)
+    stale.write("/etc/apt/keyrings/theirs.asc", old_key)
+    # Over plain HTTP, a run must be given a key.
+    shutil.copytree(lab.machines["lb"].path("/srv/v1.34"), stale.path("/srv/v1.34"))
+    source = "deb [signed-by=/etc/apt/keyrings/theirs.asc] file:/srv/v1.34/deb/ /\n"
+    stale.write("/etc/apt/sources.list.d/kubernetes.list", source)
+    controller.inventory({"cp1": {}}, {"stale": {}}, prepare=True, mirror="file:///srv")
+    controller.join().failed_with("give a current key in kubejoin_repository_key")
+    source = source.replace("file:/srv", MIRROR)
+    stale.write("/etc/apt/sources.list.d/kubernetes.list", source)
+    controller.inventory({"cp1": {}}, {"stale": {"repository_key": key}}, prepare=True, mirror=MIRROR)
+    controller.join().succeeded()
+    assert stale.sh("apt-get -qq check; cat /etc/apt/sources.list.d/* /etc/apt/keyrings/theirs.asc") == source + old_key
+
+
+def running(machine):
+    """What the probe is told by the machine's own containerd."""
+    found = runtime.describe([f"/proc/{machine_pid(machine)}/root/run/containerd/containerd.sock"])
+    return {name: found[name] for name in ("version", "cgroup_driver", "cni_folders", "tells_driver")}
+
+
+def machine_pid(machine):
+    return json.loads(image.run(*machine.command("")[:3], "state", machine.id))["pid"]
+
+
+def test_containerd_as_it_runs_and_containerd_2(lab, cluster, controller):
+    default, hidden, unread, replaced = lab.boot(default=28, hidden=29, unread=30, replaced=31)
+    two = bare(lab, "two", 32)
+    config, systemd = "/etc/containerd/config.toml", "sed -i 's/SystemdCgroup = false/SystemdCgroup = true/'"
+    for_the_lab = f"sed -i -E 's/(restrict_oom_score_adj|disable_apparmor) = false/\\1 = true/' {config}"
+    # Debian's build has a plugin folder of its own.
+    default.sh(f"containerd config default >{config}; {for_the_lab}; rm -r /usr/lib/cni; systemctl restart containerd")
+    other = 'plugins."io.containerd.grpc.v1.cri".containerd.runtimes'
+    runtimes = f'[{other}.runc]\nruntime_type = "io.containerd.runc.v2"\n[{other}.other]\n'
+    runtimes += f'runtime_type = "io.containerd.runc.v2"\n[{other}.other.options]\nSystemdCgroup = true\n'
+    runtimes += '[plugins."io.containerd.grpc.v1.cri".registry.configs."a.lab".auth]\npassword = "hunter2"\n'
+    hidden.sh(f"cat >>{config}; systemctl restart containerd", runtimes)
+    # Mended, but not restarted.
+    unread.sh(f"cp {config} /root; containerd config default >{config}; {systemd} {config}")
+    unread.sh(f"systemctl restart containerd; sleep 1; cp /root/config.toml {config}")
+    two.write(config, image.run("unshare", "-n", image.containerd_2() / "usr/bin/containerd", "config", "default"))
+    two.sh(f"sed -i -E 's/^version = .*/version = 3/; s/pause:[0-9.]+/pause:0/' {config}; {for_the_lab}")
+    two.sh(f"{systemd} {config}")
+    assert running(default)["cni_folders"] == ["/usr/lib/cni"] and running(unread)["cgroup_driver"] == "systemd"
+    assert running(hidden)["cgroup_driver"] == "cgroupfs"
+    before = hidden.sh(f"systemctl show -p MainPID containerd; cat {config}")
+
+    repository.write_airgap_folder(controller.folder / "files", containerd_2=True)
+    airgap = {"airgap_dir": "files"}
+    workers = {"default": {}, "hidden": {}, "unread": {}, "replaced": airgap, "two": airgap}
+    controller.inventory({"cp1": {}}, workers, prepare=True)
+    output = controller.join("-vvv").succeeded().output
+    assert "is outside containerd's support matrix for Kubernetes 1.34" in " ".join(output.split())
+    assert "prepare: install containerd 2" in output and "hunter2" not in output
+
+    assert running(default)["cni_folders"] == ["/opt/cni/bin"] and running(unread)["cgroup_driver"] == "cgroupfs"
+    assert hidden.sh(f"systemctl show -p MainPID containerd; cat {config}") == before
+    assert two.succeeds(f"grep -x 'version = 3' {config} && grep pause:0 {config}.before-kubejoin")
+    assert "/opt/cni/bin" in running(two)["cni_folders"]
+    for machine in (replaced, two):
+        found = running(machine)
+        assert (found["version"][:2], found["cgroup_driver"], found["tells_driver"]) == ("2.", "cgroupfs", True)
+        cluster.run_pod(machine.name, machine.name)
 
 
 def test_a_host_that_lacks_nothing_needs_no_network(lab, cluster, controller):

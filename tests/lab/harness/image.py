@@ -95,6 +95,23 @@ def ignition() -> Path:
     return cached("ignition", "", build)
 
 
+def containerd_2() -> Path:
+    """The package of Debian's next release, unpacked."""
+
+    def build(root: Path) -> None:
+        (root / "lists/partial").mkdir(parents=True)
+        keys = shutil.copy(debian() / "usr/share/keyrings/debian-archive-keyring.gpg", root)
+        (root / "next.list").write_text(f"deb [signed-by={keys}] http://deb.debian.org/debian forky main\n")
+        own = {"Etc::SourceList": root / "next.list", "Etc::SourceParts": "-", "State::Lists": root / "lists"}
+        options = [f"-oDir::{name}={value}" for name, value in {**own, "Cache": root / "lists"}.items()]
+        run("apt-get", *options, "update")
+        run("apt-get", *options, "download", "containerd", cwd=root)
+        run("dpkg", "-x", *root.glob("*.deb"), root)
+        shutil.rmtree(root / "lists")
+
+    return cached("containerd-2", "forky", build)
+
+
 def apply_ignition(config: Path, root: Path, scratch: Path) -> None:
     """Only these two stages are safe: the others act on this machine's own disks, whatever the root."""
     (root / "etc/selinux").mkdir(parents=True, exist_ok=True)

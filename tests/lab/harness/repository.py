@@ -35,25 +35,24 @@ def _sha256(path: Path) -> str:
 
 
 def new_key(home: Path) -> str:
+    """Made long ago, so that it can also have expired since."""
     if not shutil.which("gpg"):
         image.apt("install", "-y", "gnupg")
     home.mkdir(0o700)
-    run(
-        "gpg",
-        "--homedir",
-        home,
-        "--batch",
-        "--passphrase",
-        "",
-        "--quick-generate-key",
-        "lab",
-        "ed25519",
-        "sign",
-        "never",
-    )
+    making = ("--batch", "--passphrase", "", "--quick-generate-key", "lab", "ed25519", "sign", "never")
+    run("gpg", "--homedir", home, "--faked-system-time=20240101T000000", *making)
     key = run("gpg", "--homedir", home, "--armor", "--export")
     run("gpgconf", "--homedir", home, "--kill", "gpg-agent")
     return key
+
+
+def expired(home: Path) -> str:
+    """The same key, as a host has it that fetched it before it was extended."""
+    gpg = ("gpg", "--homedir", shutil.copytree(home, home.with_name("expired")), "--batch")
+    fingerprint = run(*gpg, "--with-colons", "--list-keys").partition("fpr:")[2].split()[0].strip(":")
+    run(*gpg, "--faked-system-time=20240102T000000", "--quick-set-expire", fingerprint, "1d")
+    run("gpgconf", *gpg[1:3], "--kill", "gpg-agent")
+    return run(*gpg, "--armor", "--export")
 
 
 def serve_repository(balancer: Machine, home: Path) -> str:
@@ -80,17 +79,19 @@ def serve_repository(balancer: Machine, home: Path) -> str:
     return key
 
 
-def write_airgap_folder(folder: Path) -> None:
+def write_airgap_folder(folder: Path, containerd_2: bool = False) -> None:
     folder.mkdir()
     for name in KUBERNETES:
         shutil.copy(image.programs(VERSION) / name, folder)
     shutil.copy(next(image.debian().glob("usr/*bin/runc")), folder)
     shutil.copy(image.kubernetes(VERSION) / "opt/images/pause.tar", folder)
-    with tarfile.open(folder / "containerd-1.7-linux-amd64.tar.gz", "w:gz", compresslevel=0) as archive:
+    release, root = ("2", image.containerd_2()) if containerd_2 else ("1.7", image.debian())
+    with tarfile.open(folder / f"containerd-{release}-linux-amd64.tar.gz", "w:gz", compresslevel=0) as archive:
         for name in _CONTAINERD:
-            archive.add(image.debian() / "usr/bin" / name, f"bin/{name}")
+            archive.add(root / "usr/bin" / name, f"bin/{name}")
     with tarfile.open(folder / "cni-plugins-linux-amd64-v1.tgz", "w:gz", compresslevel=0) as archive:
-        archive.add(image.debian() / "usr/lib/cni/loopback", "loopback")
+        for name in ("loopback", "ptp", "host-local"):
+            archive.add(image.debian() / "usr/lib/cni" / name, name)
     (folder / "SHA256SUMS").write_text("".join(f"{_sha256(path)}  {path.name}\n" for path in folder.iterdir()))
 
 

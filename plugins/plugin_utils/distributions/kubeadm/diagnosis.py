@@ -51,8 +51,11 @@ def notes(spec: NodeSpec, cluster: Cluster) -> list[str]:
     if facts is None:
         lacking = _missing_files(spec, cluster, ()) if spec.host.is_control_plane else []
         return found + [f"its image must have {path}, which the API server reads" for path in lacking]
-    if spec.settings.prepare:
-        found += [f"prepare: {lack.remedy}" for lack in needs.lacks(spec, cluster, facts) if lack.preparable]
+    for lack in needs.lacks(spec, cluster, facts):
+        if spec.settings.prepare and lack.preparable:
+            found.append(f"prepare: {lack.remedy}")
+        elif lack.noted and not lack.blocks:
+            found.append(f"{lack.seen}: {lack.remedy}")
     if facts["folders"].get(etcd_data_dir(cluster)) == ["lost+found"]:
         found.append(f"{etcd_data_dir(cluster)} holds lost+found, which kubeadm is told to ignore")
     return found

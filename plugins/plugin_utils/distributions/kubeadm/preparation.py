@@ -12,18 +12,22 @@ from ... import shell
 from ...inputs.provisioning import File
 from ...model import Cluster, NodeSpec, ScriptStep
 from .. import artifacts
-from . import checks, needs
+from . import checks, needs, releases
 from .base_config import base_of
 
 PACKAGES, BINARIES = "https://pkgs.k8s.io/core:/stable:", "https://dl.k8s.io/release"
 CNI_PLUGINS, CNI_VERSION = "https://github.com/containernetworking/plugins/releases/download", "v1.7.1"
+CONTAINERD, CONTAINERD_VERSION = "https://github.com/containerd/containerd/releases/download", "v2.3.6"
 # As patterns for `ID VERSION_ID` of os-release, by how each is given its programs.
 SYSTEMS = {
-    "apt": "debian 1[23]|ubuntu 2[24]\\.04",
-    "dnf": "(rhel|rocky|almalinux|ol|centos) 9(\\..*)?",
+    "apt": "debian 1[23]|ubuntu 2[246]\\.04",
+    "dnf": "(rhel|rocky|almalinux|ol|centos) (9|10)(\\..*)?|amzn 2023",
     "binaries": "(flatcar|fedora-coreos) .*",
 }
-_SUPPORTED = "Debian 12 or 13, Ubuntu 22.04 or 24.04, RHEL 9 or a rebuild, Flatcar or Fedora CoreOS"
+_SUPPORTED = (
+    "Debian 12 or 13, Ubuntu 22.04, 24.04 or 26.04, RHEL 9 or 10 or a rebuild, Amazon Linux 2023, Flatcar or "
+    "Fedora CoreOS"
+)
 _SUMS = "SHA256SUMS"
 _KEY = f"{STAGE}/repository-key.asc"
 
@@ -47,10 +51,9 @@ def plan(spec: NodeSpec, cluster: Cluster) -> Preparation:
         )
     if facts:
         artifacts.architecture(facts)
-        if not any(re.fullmatch(pattern, facts["system"]) for pattern in SYSTEMS.values()):
-            raise refuse(
-                f"{facts['system']} is not supported", f"use {_SUPPORTED}, or prepare it yourself", "kubejoin_prepare"
-            )
+        if not (settings.airgap_dir or any(re.fullmatch(pattern, facts["system"]) for pattern in SYSTEMS.values())):
+            fix = f"use {_SUPPORTED}, set kubejoin_airgap_dir, or prepare it yourself"
+            raise refuse(f"{facts['system']} is not supported", fix, "kubejoin_prepare")
     if (settings.mirror or "").startswith("http:") and not settings.repository_key:
         raise refuse(
             "over plain http, anyone on the way could swap its key", "set kubejoin_repository_key", "kubejoin_mirror"
@@ -64,6 +67,8 @@ def plan(spec: NodeSpec, cluster: Cluster) -> Preparation:
         networking.get("podSubnet", ""),
     ]
     source = "airgap" if settings.airgap_dir else "network"
+    swap = [ScriptStep("prepare: swap", "prepare_swap")] if needs.forbids_swap(spec, cluster) else []
+    replacing = _replacing_containerd(spec, cluster)
     steps = (
         ScriptStep(
             "prepare: check the system",
@@ -71,9 +76,11 @@ def plan(spec: NodeSpec, cluster: Cluster) -> Preparation:
         ),
         ScriptStep("prepare: proxy", shell.call("prepare_proxy", ",".join(dict.fromkeys(filter(None, direct))))),
         ScriptStep("prepare: fetch and verify", "prepare_fetch"),
-        ScriptStep("prepare: kernel", shell.call("prepare_kernel", *needs.families(spec, cluster))),
-        *([ScriptStep("prepare: swap", "prepare_swap")] if needs.forbids_swap(spec, cluster) else []),
+        *swap,
         ScriptStep("prepare: install", "prepare_install"),
+        # After the packages, which may bring its modules.
+        ScriptStep("prepare: kernel", shell.call("prepare_kernel", *needs.families(spec, cluster))),
+        *replacing,
         ScriptStep(
             "prepare: containerd",
             shell.call("prepare_containerd", needs.cgroup_driver(spec, cluster), *checks.image_listing(cluster)),
@@ -88,9 +95,23 @@ def plan(spec: NodeSpec, cluster: Cluster) -> Preparation:
         prepare_programs=" ".join(checks.programs_for(cluster.version)),
         prepare_sockets=" ".join(checks.runtimes(base_of(spec.host))),
     )
-    libraries = (shell.functions_in(__file__, f"prepare_{name}.sh") for name in ("host", "programs", "containerd"))
+    optional = {"swap": swap, "release": replacing or settings.airgap_dir}
+    names = ("host", "programs", "containerd", *(name for name, needed in optional.items() if needed))
+    libraries = (shell.functions_in(__file__, f"prepare_{name}.sh") for name in names)
     files = (File(_KEY, settings.repository_key.encode(), 0o600),) if settings.repository_key else ()
     return Preparation(steps, "".join([variables, artifacts.functions(), *libraries]), files, _uploads(spec, cluster))
+
+
+def _replacing_containerd(spec: NodeSpec, cluster: Cluster) -> list[ScriptStep]:
+    """Where no runtime answers yet, only the script can see which release the host has, or is given."""
+    settings, facts = spec.settings, spec.facts
+    if facts and facts["runtimes"]:
+        wanted = any(lack.installs == "containerd 2" for lack in needs.lacks(spec, cluster, facts))
+    else:
+        can_be_had = not settings.airgap_dir or needs.containerd_archive(spec)[0] > 1
+        wanted = can_be_had and cluster.version >= releases.NEEDS_CONTAINERD_2
+    release = [] if settings.airgap_dir else [f"{settings.mirror or CONTAINERD}/{CONTAINERD_VERSION}"]
+    return [ScriptStep("prepare: containerd 2", shell.call("prepare_replace_containerd", *release))] if wanted else []
 
 
 def _uploads(spec: NodeSpec, cluster: Cluster) -> tuple[str, ...]:
@@ -112,6 +133,8 @@ def _uploads(spec: NodeSpec, cluster: Cluster) -> tuple[str, ...]:
         ]
     if "crictl" in lacking:
         wanted.append("crictl")
+    if lacking & {"containerd", "containerd 2"}:
+        wanted.append(needs.containerd_archive(spec)[1] or "containerd-<version>-linux-<arch>.tar.gz")
     if "containerd" in lacking:
-        wanted += [*(named("containerd", ".tar.gz")[-1:] or ["containerd-<version>-linux-<arch>.tar.gz"]), "runc"]
+        wanted.append("runc")
     return artifacts.from_airgap(spec, [_SUMS, *wanted]) if wanted else ()

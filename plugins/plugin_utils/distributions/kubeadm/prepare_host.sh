@@ -9,8 +9,11 @@ prepare_system() {
     [[ ! $prepare_os =~ ^(${prepare_way#* })$ ]] || break
   done
   prepare_way=${prepare_way%% *}
-  [ -n "$prepare_way" ] || kubejoin_fail "$prepare_os is not supported: prepare it yourself, and leave kubejoin_prepare off"
   [ "$source" != airgap ] || prepare_way=airgap
+  [ -n "$prepare_way" ] || kubejoin_fail "$prepare_os is not supported: prepare it yourself, and leave kubejoin_prepare off"
+  kubejoin_need systemctl
+  prepare_bin=/usr/local/bin
+  [[ $prepare_os != flatcar* ]] || prepare_bin=/opt/bin
 }
 
 # Writes standard input to a file, and says by its status whether that changed anything.
@@ -52,14 +55,4 @@ prepare_kernel() {
     [[ $* != *6* ]] || printf 'net.ipv6.conf.%s.forwarding = 1\n' all default
   } | prepare_write $settings || :
   sysctl -q -e -p $settings
-}
-
-prepare_swap() {
-  local in_use='^[[:space:]]*[^#[:space:]]\+[[:space:]]\+[^[:space:]]\+[[:space:]]\+swap\b'
-  if grep -qs "$in_use" /etc/fstab; then sed -i.before-kubejoin "/$in_use/s/^/#/" /etc/fstab; fi
-  if [ "$(wc -l </proc/swaps)" -gt 1 ]; then
-    # For what is not in fstab: zram, and partitions found by their type.
-    systemctl -q mask swap.target
-    swapoff -a
-  fi
 }

@@ -26,13 +26,18 @@ prepare_as_packages() {
       apt:curl) echo curl ca-certificates ;;
       dnf:ip) echo iproute ;;
       dnf:conntrack) echo conntrack-tools ;;
-      dnf:containerd) echo containerd.io ;;
+      dnf:containerd) if [[ $prepare_os == amzn* ]]; then echo containerd; else echo containerd.io; fi ;;
       *) echo "$name" ;;
     esac
   done
   for name in "${prepare_kubernetes[@]}"; do
     if [ "$prepare_way" = apt ]; then echo "$name=$prepare_version-*"; else echo "$name-$prepare_version"; fi
   done
+  # RHEL 10's images lack br_netfilter. Without the version, dnf would bring it for a kernel that does not run.
+  if [[ "$prepare_way $prepare_os" == dnf*\ 10* ]] && ! modprobe -qn br_netfilter; then
+    name=$(uname -r)
+    [[ $name == *uek* ]] && echo "kernel-uek-modules-extra-$name" || echo "kernel-modules-extra-$name"
+  fi
 }
 
 prepare_apt() {
@@ -42,7 +47,7 @@ prepare_apt() {
 
 # apt waits for dpkg's lock but not for that of its lists, which a new machine's own update often holds.
 prepare_apt_update() {
-  until prepare_apt update "$@" >"$kubejoin_stage/apt" 2>&1; do
+  until prepare_apt update --error-on=any "$@" >"$kubejoin_stage/apt" 2>&1; do
     if ((SECONDS >= kubejoin_deadline)) || ! grep -q 'Could not get lock' "$kubejoin_stage/apt"; then cat "$kubejoin_stage/apt"; return 1; fi
     sleep 2
   done
@@ -52,35 +57,47 @@ prepare_download_key() {
   [ -e "$prepare_key" ] || curl -q -fsSLg --retry 3 -o "$prepare_key" "$1"
 }
 
-prepare_add_apt_source() {
+prepare_apt_refused() {
+  kubejoin_fail "the repository does not answer, or its signature is wrong, so nothing was installed. For an old release, give a current key in kubejoin_repository_key, or use kubejoin_airgap_dir"
+}
+
+# Writes the source to this file, and reads the repository's index by it alone.
+prepare_apt_source() {
   local key=/etc/apt/keyrings/kubejoin-kubernetes.asc
-  if [ ! -e "$prepare_key" ] && ! command -v curl >/dev/null; then
-    prepare_apt_update
-    prepare_apt install curl ca-certificates
-  fi
-  prepare_download_key "$prepare_packages/deb/Release.key"
   kubejoin_install "$prepare_key" $key 644
-  [ ! -e "$1" ] || mv "$1" "$1.kubejoin.save"
   echo "deb [signed-by=$key] $prepare_packages/deb/ /" >"$1"
-  if ! prepare_apt_update --error-on=any -o Dir::Etc::SourceList="$1" -o Dir::Etc::SourceParts=- -o APT::Get::List-Cleanup=0; then
-    rm "$1" $key
-    [ ! -e "$1.kubejoin.save" ] || mv "$1.kubejoin.save" "$1"
-    kubejoin_fail "the repository does not answer, or its signature is wrong, so nothing was installed. For an old release, give a current key in kubejoin_repository_key, or use kubejoin_airgap_dir"
-  fi
+  prepare_apt_update -o Dir::Etc::SourceList="$1" -o Dir::Etc::SourceParts=- -o APT::Get::List-Cleanup=0 || { rm "$1" $key; return 1; }
+}
+
+prepare_add_apt_source() {
+  if [ ! -e "$prepare_key" ] && ! command -v curl >/dev/null; then prepare_apt install curl ca-certificates; fi
+  prepare_download_key "$prepare_packages/deb/Release.key"
+  [ ! -e "$1" ] || mv "$1" "$1.kubejoin.save"
+  prepare_apt_source "$1" && return
+  [ ! -e "$1.kubejoin.save" ] || mv "$1.kubejoin.save" "$1"
+  prepare_apt_refused
 }
 
 prepare_fetch_apt() {
-  local list=/etc/apt/sources.list.d/kubernetes.list
+  # As apt writes it: file:/a for file:///a.
+  local list=/etc/apt/sources.list.d/kubernetes.list uri=${prepare_packages/#file:\/\//file:}/deb
   DEBIAN_FRONTEND=noninteractive dpkg --configure -a --force-confold || :
   ! grep -qs kubejoin $list || rm $list
-  # With one repository under two keys, apt does nothing at all any more.
-  [[ $(apt-get indextargets --no-release-info --format '$(REPO_URI)') == *"$prepare_packages/deb/"* ]] || prepare_add_apt_source $list
+  # Another repository's fault is shown, and need not stop this.
   prepare_apt_update || :
+  # With one repository under two keys, apt does nothing at all any more. So beside the host's source, ours is not kept.
+  if [[ $(apt-get indextargets --no-release-info --format '$(REPO_URI)') != *"$uri/"* ]]; then
+    prepare_add_apt_source $list
+  elif [ -e "$prepare_key" ]; then
+    prepare_apt_source "$kubejoin_stage/kubernetes.list" || prepare_apt_refused
+  elif [[ $* =~ kube|cri-tools ]] && grep ^E: "$kubejoin_stage/apt" | grep -qF "$uri"; then
+    prepare_apt_refused
+  fi
   prepare_apt install --download-only "$@"
 }
 
 prepare_fetch_dnf() {
-  local key=/etc/pki/rpm-gpg/kubejoin-kubernetes.asc
+  local key=/etc/pki/rpm-gpg/kubejoin-kubernetes.asc release=${prepare_os#* }
   prepare_download_key "$prepare_packages/rpm/repodata/repomd.xml.key"
   kubejoin_install "$prepare_key" $key 644
   # The exclusion is what holds them at this version.
@@ -88,16 +105,18 @@ prepare_fetch_dnf() {
     'exclude=kubelet kubeadm kubectl cri-tools kubernetes-cni' >/etc/yum.repos.d/kubernetes.repo
   # RHEL has no containerd of its own.
   if [[ $* == *containerd.io* ]] && ! dnf -qy list containerd.io >/dev/null 2>&1; then
-    printf '%s\n' '[docker-ce-stable]' name=containerd 'baseurl=https://download.docker.com/linux/rhel/9/$basearch/stable' \
+    printf '%s\n' '[docker-ce-stable]' name=containerd "baseurl=https://download.docker.com/linux/rhel/${release%%.*}/\$basearch/stable" \
       gpgcheck=1 gpgkey=https://download.docker.com/linux/rhel/gpg includepkgs=containerd.io >/etc/yum.repos.d/kubejoin-containerd.repo
   fi
   dnf -y --disableexcludes=kubernetes install --downloadonly "$@"
 }
 
+# The folder's URL, the file, and what follows .sha256 in the name of its checksum.
 prepare_fetch_with_checksum() {
-  kubejoin_fetch "$1" "$2" "$2.sha256"
-  echo "$(cut -c-64 "$kubejoin_artifacts/$2.sha256")  $2" >>"$kubejoin_artifacts/SHA256SUMS"
-  rm "$kubejoin_artifacts/$2.sha256"
+  local sum=$2.sha256${3-}
+  kubejoin_fetch "$1" "$2" "$sum"
+  echo "$(cut -c-64 "$kubejoin_artifacts/$sum")  $2" >>"$kubejoin_artifacts/SHA256SUMS"
+  rm "$kubejoin_artifacts/$sum"
 }
 
 prepare_fetch_binaries() {
@@ -124,19 +143,15 @@ prepare_unit() {
 }
 
 prepare_install_files() {
-  local file folder=/usr/local/bin
-  [[ $prepare_os != flatcar* ]] || folder=/opt/bin
+  local file
   for file in "$kubejoin_artifacts"/*; do
     case ${file##*/} in
-      kubeadm | kubelet | kubectl | crictl | runc) kubejoin_install "$file" "$folder/${file##*/}" 755 ;;
+      kubeadm | kubelet | kubectl | crictl | runc) kubejoin_install "$file" "$prepare_bin/${file##*/}" 755 ;;
       cni-plugins*) mkdir -p /opt/cni/bin && tar -xzf "$file" -C /opt/cni/bin --no-same-owner ;;
-      containerd*.tar.gz)
-        tar -xzf "$file" -C $folder --no-same-owner --strip-components=1
-        prepare_unit containerd "ExecStart=$folder/containerd" Type=notify Delegate=yes KillMode=process TasksMax=infinity OOMScoreAdjust=-999
-        ;;
+      containerd*.tar.gz) [[ ${prepare_lacking[*]} != *containerd* ]] || prepare_unpack_containerd ;;
     esac
   done
-  [ ${#prepare_kubernetes[@]} = 0 ] || prepare_kubelet_unit "$folder/kubelet"
+  [ ${#prepare_kubernetes[@]} = 0 ] || prepare_kubelet_unit "$prepare_bin/kubelet"
 }
 
 prepare_kubelet_unit() {

@@ -11,12 +11,32 @@ READS_V1BETA4 = Version(1, 31)
 ANNOTATES_IN_A_PHASE_OF_ITS_OWN = Version(1, 33)
 REFUSES_CGROUP_V1 = Version(1, 35)
 WITHOUT_FLEX_VOLUMES = Version(1, 36)
+NEEDS_CONTAINERD_2 = Version(1, 36)  # by containerd's support matrix
+REFUSES_CONTAINERD_1 = Version(1, 38)  # as planned: the kubelet is to insist that the runtime tell its cgroup driver
+# That matrix: for each release of Kubernetes, the first patch release of each minor release of containerd 1.
+_CONTAINERD_1 = {
+    Version(1, 30): {6: 28, 7: 13},
+    Version(1, 31): {6: 34, 7: 20},
+    Version(1, 32): {6: 36, 7: 24},
+    Version(1, 33): {6: 36, 7: 24},
+    Version(1, 34): {6: 39, 7: 28},
+    Version(1, 35): {7: 28},
+}
 WITHOUT_PROGRAM = {
     "crictl": Version(1, 31),
     "conntrack": Version(1, 32),
     "iptables": Version(1, 32),
     "ip": Version(1, 32),
 }
+
+
+def outgrows_containerd(kubelet: Version, containerd: str) -> bool:
+    """Whether that is a containerd 1 which the matrix leaves out."""
+    if not containerd.startswith("1.") or kubelet < min(_CONTAINERD_1):
+        return False
+    _, minor, patch = map(int, containerd.split("."))
+    first = _CONTAINERD_1.get(kubelet, {}).get(minor)
+    return first is None or patch < first
 
 
 def etcd_phases(kubeadm: Version) -> list[str]:
