@@ -1,0 +1,109 @@
+"""Stock Debian under QEMU's software emulation. With a kernel of its own, swap, modules and reboots are safe."""
+
+from __future__ import annotations
+
+import shutil
+import subprocess
+import uuid
+from base64 import b64encode
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import image
+from .image import run
+from .machines import Lab, until
+
+PATIENCE = 900  # seconds: emulation is slow, and shares its cores with other labs
+_QEMU = "qemu-system-x86_64"
+_PACKAGES = """linux-image-cloud-amd64 initramfs-tools systemd systemd-sysv systemd-zram-generator udev dbus
+openssh-server python3 iproute2 iptables kmod procps ca-certificates curl"""
+_MASKED = "systemd-firstboot serial-getty@ttyS0 getty.target apt-daily.timer apt-daily-upgrade.timer fstrim.timer"
+
+
+def disk() -> Path:
+    """A folder with the kernel, its initrd and the root filesystem."""
+
+    def build(folder: Path) -> None:
+        root = folder / "root"
+        run("mmdebstrap", "--variant=minbase", f"--include={','.join(_PACKAGES.split())}", "trixie", root)
+        run("chroot", root, "systemctl", "mask", *_MASKED.split())
+        run("chroot", root, "systemctl", "enable", "systemd-networkd")
+        for name in ("hostname", "resolv.conf", "machine-id"):
+            (root / "etc" / name).write_text("")
+        for name, pattern in (("kernel", "vmlinuz-*"), ("initrd", "initrd.img-*")):
+            next((root / "boot").glob(pattern)).rename(folder / name)
+        if not shutil.which("mke2fs"):
+            image.apt("install", "-y", "e2fsprogs")
+        run("mke2fs", "-q", "-t", "ext4", "-d", root, folder / "disk", "6G")
+        run("rm", "-rf", "--one-file-system", root)
+
+    return image.cached("emulated", _PACKAGES + _MASKED, build)
+
+
+def _install_emulator() -> None:
+    if not shutil.which(_QEMU):
+        image.apt("install", "-y", "--no-install-recommends", "qemu-system-x86")
+
+
+@dataclass(frozen=True)
+class Emulated:
+    lab: Lab
+    ip: str
+    process: subprocess.Popen[bytes]
+    console: Path
+
+    def sh(self, script: str, stdin: str | None = None) -> str:
+        options = ("StrictHostKeyChecking=no", "UserKnownHostsFile=/dev/null", "LogLevel=ERROR", "ConnectTimeout=60")
+        ssh = ("ssh", "-F", "/dev/null", "-i", self.lab.key, *(f"-o{option}" for option in options))
+        return run(*self.lab.as_controller, *ssh, f"root@{self.ip}", script, stdin=stdin)
+
+    def await_boot(self, count: int = 1) -> None:
+        """By its console, since every login would take time from the boot."""
+
+        def booted() -> bool:
+            said = self.console.read_text(errors="replace")
+            assert self.process.poll() is None, said[-3000:]
+            return said.count("Reached target multi-user.target") >= count
+
+        until(booted, f"{self.ip} to boot: see {self.console}", PATIENCE)
+
+    def reboot(self) -> None:
+        boots = self.console.read_text(errors="replace").count("Reached target multi-user.target")
+        self.sh("sync; systemd-run --on-active=1 --timer-property=AccuracySec=1 systemctl reboot --force")
+        self.await_boot(boots + 1)
+
+
+@contextmanager
+def switched_on(lab: Lab, name: str, number: int) -> Iterator[Emulated]:
+    """A machine that has begun to boot. Its disk and its tap go with the emulator, and that with this process."""
+    _install_emulator()
+    folder, ip, tap, console = disk(), f"10.77.0.{number}", f"t{number}", lab.folder / f"{name}.console"
+    credentials = {
+        "ssh.authorized_keys.root": lab.key.with_suffix(".pub").read_text(),
+        "network.network.00-lab": f"[Match]\nName=eth0\n[Network]\nAddress={ip}/24\nGateway=10.77.0.1\n",
+    }
+    boot = "root=/dev/vda rw console=ttyS0 loglevel=3 net.ifnames=0 mitigations=off cryptomgr.notests no_timer_check"
+    shown = "systemd.show_status=1 systemd.log_color=0 systemd.status_unit_format=name"
+    patient = f"systemd.default_timeout_start_sec={PATIENCE} systemd.default_device_timeout_sec={PATIENCE}"
+    options = [
+        *f"-accel tcg -m 2048 -nodefaults -display none -serial stdio -uuid {uuid.uuid4()}".split(),
+        *("-device", "virtio-rng-pci", "-kernel", folder / "kernel", "-initrd", folder / "initrd"),
+        *("-append", f"{boot} {shown} {patient} systemd.hostname={name}"),
+        *("-drive", f"file={folder}/disk,format=raw,if=virtio,snapshot=on"),
+        *("-nic", f"tap,ifname={tap},script=no,downscript=no,model=virtio-net-pci,mac=02:00:0a:4d:00:{number:02x}"),
+    ]
+    for key, value in credentials.items():
+        options += ["-smbios", f"type=11,value=io.systemd.credential.binary:{key}={b64encode(value.encode()).decode()}"]
+    command = ["setpriv", "--pdeathsig", "KILL", *lab.as_controller, _QEMU, *options]
+    with console.open("w") as output:
+        process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
+    try:
+        until(lambda: process.poll() is not None or f" {tap}:" in run("ip", "-n", lab.switch, "link"), "its tap")
+        assert process.poll() is None, console.read_text()
+        run("ip", "-n", lab.switch, "link", "set", tap, "master", "br0", "up")
+        yield Emulated(lab, ip, process, console)
+    finally:
+        process.kill()
+        process.wait()
