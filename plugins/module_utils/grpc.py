@@ -17,7 +17,7 @@ def call(path: str, method: str, request: bytes = b"") -> bytes | None:
     """The answer's message, or None where the server gives an error, or does not speak gRPC."""
     headers = {":method": "POST", ":scheme": "http", ":path": method, ":authority": "localhost"}
     headers |= {"content-type": "application/grpc", "te": "trailers"}
-    block = b"".join(b"\0" + short(name) + short(value) for name, value in headers.items())
+    block = b"".join(b"\0" + _short(name) + _short(value) for name, value in headers.items())
     frames = (
         _frame(_SETTINGS, 0, 0, struct.pack(">HI", _INITIAL_WINDOW_SIZE, _WINDOW)),
         _frame(_WINDOW_UPDATE, 0, 0, struct.pack(">I", _WINDOW)),
@@ -35,8 +35,14 @@ def call(path: str, method: str, request: bytes = b"") -> bytes | None:
     return body[5:] if body else None
 
 
-def short(text: str) -> bytes:
-    """Up to 126 bytes after their length, which HTTP/2 and protobuf write alike."""
+def with_field(number: int, value: bytes) -> bytes:
+    """A message of one field, of up to 16 KiB."""
+    high, low = divmod(len(value), 0x80)
+    return bytes([number << 3 | 2, *([low | 0x80, high] if high else [low])]) + value
+
+
+def _short(text: str) -> bytes:
+    """A header's name or value, of up to 126 bytes."""
     return bytes([len(text)]) + text.encode()
 
 

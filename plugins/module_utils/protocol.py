@@ -232,6 +232,15 @@ class DialAnswer(TypedDict):
     faults: list[str]  # for each server; empty where it accepts
 
 
+class PullRequest(TypedDict):
+    socket: str
+    image: str
+
+
+class PullAnswer(TypedDict):
+    is_there: bool
+
+
 # ---- Changing a host. A job goes on by itself, and the controller asks after it.
 
 
@@ -508,6 +517,7 @@ Call = Union[HostCall[Request, Answer], ClusterCall[Request, Answer]]
 
 PROBE = HostCall[ProbeRequest, HostFacts]("probe", "the host is being connected to and checked", "_probe")
 DIAL = HostCall[DialRequest, DialAnswer]("dial", "etcd's ports are being tested", "_apply")
+PULL_IMAGE = HostCall[PullRequest, PullAnswer]("pull_image", "the sandbox image is being pulled", "_apply")
 JOIN = HostCall[JoinRequest, JobState]("join", "the join's files are being sent, and started", "_apply")
 WIPE = HostCall[WipeRequest, JobState]("wipe", "the wipe is being started", "_apply")
 COLLECT = HostCall[JobRequest, JobState]("collect", "", "_apply")

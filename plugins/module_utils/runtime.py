@@ -6,12 +6,13 @@ import json
 import re
 
 from . import grpc, programs
-from .protocol import Json, Runtime
+from .protocol import Json, PullAnswer, PullRequest, Runtime
 
 _CRI = "/runtime.v1.RuntimeService"
+_IMAGES = "/runtime.v1.ImageService"
 _CONTAINERD = "/containerd.services"
 _VERBOSE = b"\x08\x01"
-_ONLY_CRI = b"\x0a" + grpc.short("type==io.containerd.grpc.v1,id==cri")
+_ONLY_CRI = grpc.with_field(1, b"type==io.containerd.grpc.v1,id==cri")
 
 
 def describe(sockets: list[str]) -> Runtime | None:
@@ -23,6 +24,13 @@ def describe(sockets: list[str]) -> Runtime | None:
         return _crio(path)
     # Docker's and k3s's own have other sockets and other files.
     return _containerd(path) if path.endswith("/run/containerd/containerd.sock") else None
+
+
+def pull(request: PullRequest) -> PullAnswer:
+    """As the runtime will for a pod, with its own mirrors and passwords."""
+    named = grpc.with_field(1, grpc.with_field(1, request["image"].encode()))
+    is_present = grpc.call(request["socket"], f"{_IMAGES}/ImageStatus", named)
+    return {"is_there": bool(is_present or grpc.call(request["socket"], f"{_IMAGES}/PullImage", named))}
 
 
 def _number(printed: bytes) -> str:

@@ -29,11 +29,12 @@ answer:
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils import jobs, joining, ports, protocol, wiping
+from ..module_utils import jobs, joining, ports, protocol, runtime, wiping
 from ..module_utils.calls import ARGUMENT_SPEC, serve, serving
 
 _CALLS = {
     **serving(protocol.DIAL, ports.dial),
+    **serving(protocol.PULL_IMAGE, runtime.pull),
     **serving(protocol.JOIN, joining.start),
     **serving(protocol.WIPE, wiping.start),
     **serving(protocol.COLLECT, jobs.collect),

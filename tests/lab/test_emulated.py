@@ -1,16 +1,9 @@
 """A stock machine with a kernel of its own: cgroup v2, systemd's cgroups, real swap and a real reboot."""
 
-import json
-
 from tests.lab.harness import emulated, repository
 from tests.lab.harness.clusters import JOIN
 from tests.lab.harness.machines import until
 
-NETWORK = {
-    "cniVersion": "0.4.0",
-    "name": "lab",
-    "plugins": [{"type": "ptp", "ipam": {"type": "host-local", "subnet": "10.244.41.0/24"}}],
-}
 # Only the swap of fstab is on. The rest waits for the next boot: a generated unit, an enabled one and a service.
 SWAP = r"""
 set -e
@@ -32,7 +25,7 @@ def test_a_stock_machine_is_prepared_and_joined_and_runs_a_pod_after_a_reboot(la
         cluster = request.getfixturevalue("cluster")  # founded while the machine boots
         repository.write_airgap_folder(controller.folder / "files")
         machine.await_boot()
-        machine.sh(f"{SWAP}install -D /dev/stdin /etc/cni/net.d/10-lab.conflist", json.dumps(NETWORK))
+        machine.sh(SWAP)
         stock = {
             "ansible_host": machine.ip,
             "ansible_ssh_timeout": 120,

@@ -78,6 +78,7 @@ def test_a_node_comes_back_after_a_reboot(lab, cluster, controller):
         controller.join(),
         "masked: the kubelet's unit is masked",
         "swapping: swap will be on after the next boot",
+        "in absent.swap too",
         "clone: its /etc/machine-id is also that of cp1",
         "1 joined",
     )
@@ -112,7 +113,7 @@ def test_a_closed_way_is_found_before_etcd_changes(lab, cluster, controller):
 
     second.sh("iptables -F")
     lose_sandbox_image(second)
-    failed_early(controller.join(), "pause:absent")
+    failed_early(controller.join(), "cannot pull its sandbox image, registry.k8s.io/pause:absent")
     assert cluster.etcd("member list").count("\n") == 1
 
 

@@ -322,6 +322,9 @@ class World:
     def _dial(self, host, request):
         return {"faults": ["no answer" * (tuple(server) in self.closed_ports) for server in request["servers"]]}
 
+    def _pull_image(self, host, request):
+        return {"is_there": True}
+
     def _join(self, host, request):
         files = {file["path"]: base64.b64decode(file["content"]).decode() for file in request["join"]["files"]}
         configuration = files["/var/lib/kubejoin/stage/kubeadm-join.yaml"]

@@ -10,6 +10,7 @@ from ..model.plan import Action, HostPlan, Lane, Stage
 from ..model.result import Outcome
 from ..model.step import Step
 from ..steps.check_ports import CheckPorts
+from ..steps.check_sandbox_image import CheckSandboxImage
 from ..steps.join import Join
 from ..steps.label_pool import LabelPool
 from ..steps.revoke_tokens import RevokeTokens
@@ -40,7 +41,7 @@ def stages(rows: list[HostPlan], inputs: PlanInput, tokens: TokenPlanner, now: i
         Stage(shared),
         Stage([Lane([step], stops_run=True) for step in waiting]),
         Stage(_writing(rendered, inputs, tokens)),
-        Stage([_joining(row, inputs, tokens, *_port_check(row, inputs, rows)) for row in control_planes], parallel=1),
+        Stage([_joining(row, inputs, tokens, *_before_etcd(row, inputs, rows)) for row in control_planes], parallel=1),
         Stage([_joining(row, inputs, tokens) for row in workers], parallel=inputs.selection.common.parallel),
         Stage(finishing, always=True),
         Stage([Lane([_withdrawal(rows, inputs, tokens)])] if inputs.cluster.live else [], always=True),
@@ -79,14 +80,21 @@ def _join(row: HostPlan) -> list[Step]:
     return [Join(host.name, payload.job, payload.uploads, host.settings.join_timeout, host.founds)]
 
 
-def _port_check(row: HostPlan, inputs: PlanInput, rows: list[HostPlan]) -> list[Step]:
-    """Not where the user's own commands, which come later, may be what opens the ports."""
-    spec, leaving = row.spec, [each.removal.member for each in rows if each.removal]
-    members = [member for member in inputs.inspection["etcd"] or () if member["healthy"] and member not in leaving]
-    if not (spec and spec.ips and members and row.host.is_control_plane) or spec.settings.has_own_setup:
+def _before_etcd(row: HostPlan, inputs: PlanInput, rows: list[HostPlan]) -> list[Step]:
+    """Not where the user's own commands, which come later, may be what opens the way."""
+    spec, name, steps = row.spec, row.host.name, list[Step]()
+    if not (spec and spec.facts) or spec.settings.has_own_setup:
         return []
-    others = sorted({address for member in members for address in member["addresses"]} - {*spec.ips})
-    return [CheckPorts(row.host.name, spec.ips[0], others, inputs.state.source)]
+    leaving = [each.removal.member for each in rows if each.removal]
+    members = [member for member in inputs.inspection["etcd"] or () if member["healthy"] and member not in leaving]
+    if members and spec.ips:
+        others = sorted({address for member in members for address in member["addresses"]} - {*spec.ips})
+        steps.append(CheckPorts(name, spec.ips[0], others, inputs.state.source))
+    runtime = spec.facts["runtime"]
+    # `prepare` sets the image that kubeadm pulls.
+    if runtime and runtime["sandbox"] and not spec.settings.prepare:
+        steps.append(CheckSandboxImage(name, spec.facts["runtimes"][0], runtime["sandbox"]))
+    return steps
 
 
 def _joining(row: HostPlan, inputs: PlanInput, tokens: TokenPlanner, *checks: Step) -> Lane:

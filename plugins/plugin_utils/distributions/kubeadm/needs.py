@@ -62,7 +62,8 @@ def lacks(spec: NodeSpec, cluster: Cluster, facts: HostFacts) -> list[Lack]:
             )
     if forbids_swap(spec, cluster) and (facts["swap_now"] or facts["swap_at_boot"]):
         seen = "swap is on" if facts["swap_now"] else "swap will be on after the next boot"
-        found.append(Lack(f"{seen}, and the kubelet does not start with it", "switch swap off, in /etc/fstab too"))
+        sources = ", ".join(facts["swap_at_boot"]) or "/etc/fstab"
+        found.append(Lack(f"{seen}, and the kubelet does not start with it", f"switch swap off, in {sources} too"))
     if facts["cgroup_v1"]:
         found += _cgroup_v2(spec, cluster)
     if modules := [name for name in ("overlay", "br_netfilter") if name not in facts["modules"]]:
