@@ -24,7 +24,7 @@ installing: $(VENV)/.has-tools
 	pytest -q -n auto tests/installing
 
 lab: $(VENV)/.has-tools
-	pytest -v -n $(LABS) --dist loadfile tests/lab
+	pytest -v -n $(LABS) --dist loadfile --no-loadscope-reorder tests/lab
 
 lab-shell: $(VENV)/.has-tools
 	@python -m tests.lab.shell $(ARGS)

@@ -6,7 +6,7 @@ kubeadm_crashes() {
   for name in etcd kube-{apiserver,controller-manager,scheduler}; do
     [[ $1 == *"container=$name pod="* ]] || continue
     seen=$kubejoin_stage/crashed-$name
-    if [ ! -e "$seen" ] || { [ $name != etcd ] && ! kubeadm_has_etcd >/dev/null 2>&1; }; then touch "$seen"; fi
+    if [ ! -e "$seen" ] || { [ "$name" != etcd ] && ! kubeadm_has_etcd >/dev/null 2>&1; }; then touch "$seen"; fi
     log=$(find /var/log/pods/kube-system_"$name"-* -name '*.log' -newer "$seen" 2>/dev/null | sort -V | tail -n 1)
     [ -n "$log" ] || continue
     echo "$name keeps crashing:"
