@@ -128,19 +128,20 @@ class Api:
             )
         return reply
 
-    def failure_behind(self, path: str, seconds: float) -> str:
-        """Why the API server cannot pass a request on. Empty where it can, even if the request is then refused."""
+    def from_kubelet(self, path: str, seconds: float) -> tuple[str, str]:
+        """The answer to a request that the API server passes on, and why it could not pass it on."""
         with closing(_UnixConnection(self._folder / "socket", seconds)) as connection:
             try:
                 connection.request("GET", path)
                 response = connection.getresponse()
                 said = response.read().decode(errors="replace")
             except (OSError, http.client.HTTPException):
-                return f"no answer within {seconds} s"
+                return "", f"no answer within {seconds} s"
         # A kubelet's own answers are plain text.
         with suppress(ValueError, LookupError, TypeError):
-            return str(json.loads(said)["message"]) if response.status >= 500 else ""
-        return ""
+            if response.status >= 500:
+                return "", str(json.loads(said)["message"])
+        return said if response.status == 200 else "", ""
 
     def failure(self) -> JoinError:
         last_words = self._log.read_text(errors="replace").strip().rpartition("\n")[2].rpartition("] ")[2]

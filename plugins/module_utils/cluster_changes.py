@@ -88,7 +88,7 @@ def finish(api: Api, request: FinishRequest) -> FinishAnswer:
     """Bring each Node as far as it gets within the time given."""
     deadline = time.monotonic() + request["seconds"]
     states = [
-        NodeProgress(name="", waiting="it has not registered", trouble=None, used=False, changed=False)
+        NodeProgress(name="", waiting="it has not registered", trouble=None, note="", used=False, changed=False)
         for _ in request["nodes"]
     ]
     pending, is_last = list(zip(request["nodes"], states)), False
@@ -98,7 +98,7 @@ def finish(api: Api, request: FinishRequest) -> FinishAnswer:
         _advance(own, wanted, node, request["require_ready"], state)
         # Once for each call, since pods are dear to list.
         if is_last and state["waiting"] and wanted["is_tested"] and not state["trouble"]:
-            problem = node_health.of_pods(own, node_health.first_pods(own, node["name"]))
+            problem = node_health.of_pods(own, node["name"]) or node_health.of_kubelet(own, node)
             state["trouble"] = problem.data() if problem else None
 
     while pending and not is_last:
@@ -120,6 +120,8 @@ def finish(api: Api, request: FinishRequest) -> FinishAnswer:
 
 def _advance(api: Api, wanted: WantedNode, node: NodeSummary, require_ready: bool, state: NodeProgress) -> None:
     state["name"], state["waiting"], state["trouble"] = node["name"], "", None
+    awaits_cloud = node_health.awaits_cloud_controller(node)
+    state["note"] = "it takes no pods until a cloud controller has initialised it" if awaits_cloud else ""
     if wanted["control_plane"] and CONTROL_PLANE_LABEL not in node["labels"]:
         state["waiting"] = "it is not a control plane yet"
         return
@@ -140,19 +142,13 @@ def _advance(api: Api, wanted: WantedNode, node: NodeSummary, require_ready: boo
         state["waiting"] = "its API server is not healthy yet"
     elif wanted["is_tested"] and (problem := node_health.of_kubelet(api, node)):
         state["waiting"], state["trouble"] = problem.cause, problem.data()
-    elif wanted["is_tested"] and _has_only_unstarted_pods(api, node["name"]):
-        state["waiting"] = "none of its pods has started"
+    elif wanted["is_tested"] and (why := node_health.why_pods_are_awaited(api, node["name"])):
+        state["waiting"] = why
     elif not node["finished"]:
         metadata["annotations"] = {FINISHED_ANNOTATION: "true"}
     if metadata:
         api.send("PATCH", f"{NODES}/{node['name']}", {"metadata": metadata})
         state["changed"] = True
-
-
-def _has_only_unstarted_pods(api: Api, name: str) -> bool:
-    """A network plugin that was there beforehand makes a Node Ready with no pod having run."""
-    pods = node_health.first_pods(api, name)
-    return bool(pods) and not any(map(node_health.has_sandbox, pods))
 
 
 def _pod_ready(api: Api, path: str) -> bool:

@@ -225,7 +225,7 @@ class HostFacts(_JoiningFacts):
 
 class DialRequest(TypedDict):
     servers: list[Server]
-    listen: list[Server]  # each until its first connection, and for half a minute at most
+    listen: list[Server]  # each until it is dialled, and for half a minute at most
 
 
 class DialAnswer(TypedDict):
@@ -422,6 +422,7 @@ class NodeProgress(TypedDict):
     name: str  # empty until it has registered
     waiting: str  # empty once it is finished
     trouble: ProblemData | None  # what is wrong, where waiting seldom helps
+    note: str
     used: bool  # its credentials have served, and are revoked
     changed: bool
 
@@ -531,7 +532,9 @@ WRITE = ClusterCall[WriteRequest, Nothing]("write", seconds=600, is_repeatable=T
 APPROVE = ClusterCall[ApproveRequest, Nothing]("approve", is_repeatable=True)
 DELETE = ClusterCall[DeleteRequest, Deleted]("delete", seconds=600)
 REVOKE = ClusterCall[DeleteRequest, Deleted]("delete", seconds=600, is_repeatable=True)
-FINISH = ClusterCall[FinishRequest, FinishAnswer]("finish", seconds=600, is_repeatable=True)
+FINISH = ClusterCall[FinishRequest, FinishAnswer](
+    "finish", "Nodes are being tested from there", seconds=600, is_repeatable=True
+)
 TAKE_LEASE = ClusterCall[LeaseHolder, LeaseHolder]("take_lease")
 RELEASE_LEASE = ClusterCall[LeaseHolder, Nothing]("release_lease", seconds=30)
 CHECK_LEAVING = ClusterCall[LeavingCheck, LeavingProblems]("check_leaving")

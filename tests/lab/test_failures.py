@@ -6,6 +6,7 @@ import re
 import pytest
 import yaml
 
+from tests.lab.harness.clusters import IDLE_IMAGE
 from tests.lab.harness.machines import until
 
 FINISHED = "kubejoin.nodes/finished"
@@ -13,6 +14,7 @@ FINISHED = "kubejoin.nodes/finished"
 TIMEOUT = {"join_timeout": "100s"}
 SWAP_UNIT = "[Swap]\nWhat=/absent\n[Install]\nWantedBy=swap.target\n"
 NO_IP = '#!/bin/sh\n[ "$4" != to ] || { echo "ip: not found" >&2; exit 127; }\nexec /usr/bin/ip "$@"\n'
+CRASH = "busybox sleep 2; echo no pod CIDR; exit 1"
 DENIAL = """
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -146,6 +148,33 @@ def test_workers_that_cannot_work(lab, cluster, controller):
     controller.inventory({"cp1": {}}, {name: {} for name in ("filtered", "denied", "flag")}, **TIMEOUT)
     controller.join().succeeded()
     assert finished(cluster) == {"filtered", "denied", "flag"}
+
+
+def test_a_network_plugin_or_kubelet_that_starts_and_then_fails(lab, cluster, controller):
+    lab.boot(crashing=21, full=22, reserved=23, cloud=24)
+    crash = {"name": "main", "image": IDLE_IMAGE, "command": ["busybox", "sh", "-c", CRASH]}
+    spec = {
+        "hostNetwork": True,
+        "nodeSelector": {"kubernetes.io/hostname": "crashing"},
+        "tolerations": [{"operator": "Exists"}],
+        "containers": [crash],
+        "volumes": [{"name": "cni", "hostPath": {"path": "/etc/cni"}}],
+    }
+    labels = {"app": "overlay"}
+    daemons = {"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": spec}}
+    cluster.create({"apiVersion": "apps/v1", "kind": "DaemonSet", "metadata": {"name": "overlay"}, "spec": daemons})
+    flags = {"full": {"max-pods": 0}, "reserved": {"kube-reserved": "cpu=100"}, "cloud": {"cloud-provider": "external"}}
+    workers = {name: {"kubelet_args": own} for name, own in flags.items()}
+    controller.inventory({"cp1": {}}, {"crashing": {}, **workers}, join_timeout="2m")
+    run = controller.join().failed_with(
+        "its container main keeps crashing: no pod CIDR",
+        "Too many pods",
+        "invalid Node Allocatable",
+        "as cloud; it takes no pods until a cloud controller",
+    )
+    assert "kubejoin_join_timeout" not in run.output and finished(cluster) == {"cloud"}
+    controller.inventory({"cp1": {}}, {"reserved": {"kubelet_args": {"kube-reserved": "cpu=100m"}}}, **TIMEOUT)
+    controller.join().succeeded()
 
 
 def test_a_static_pod_that_crashes_is_quoted(lab, cluster, controller):

@@ -140,6 +140,8 @@ def _as_member(row: HostPlan, node: Node, inputs: PlanInput) -> None:
     row.notes = [f"{difference}; members are left alone" for difference in _differences(row.host, node)]
     if not node.ready:
         row.notes.append(f"the Node is not Ready: {node.not_ready_because}")
+    if pressure := [taint["key"] for taint in node.taints if taint["key"].endswith("-pressure")]:
+        row.notes.append(f"the Node takes no new pods, because of {', '.join(pressure)}")
 
 
 def _half_removed(node: Node, inputs: PlanInput) -> Problem | None:

@@ -65,9 +65,8 @@ class Verify(Step):
             if state["name"]:
                 result.node = state["name"]
                 result.outcome = Outcome.UNFINISHED if state["waiting"] else Outcome.JOINED
-                result.detail = (
-                    "" if state["waiting"] and node["awaited"] else state["waiting"] or f"as {state['name']}"
-                )
+                joined = "; ".join(filter(None, (f"as {state['name']}", state["note"])))
+                result.detail = "" if state["waiting"] and node["awaited"] else state["waiting"] or joined
             if not (state["waiting"] and node["awaited"]):
                 return False
             troubled_since = (troubled_since or run.now()) if trouble else None

@@ -39,7 +39,8 @@ def bootstrap(spec: NodeSpec, cluster: Cluster, credentials: Credentials) -> Boo
         server = cluster.endpoint or (is_ours and cluster.advertised) or spec.addresses[0]
         kubeconfig = node_config.discovery_kubeconfig(cluster, server, credentials.token if is_ours else "")
         staging.place(kubeconfig, discovery, 0o600, "kubejoin_place_if_absent")
-    if spec.settings.kubeadm_patches:
+    # An earlier attempt's patches must not come back at an upgrade.
+    if spec.settings.kubeadm_patches or (spec.facts and spec.facts["leftovers"]):
         staging.commands.append(shell.call("rm", "-rf", node_config.PATCHES))
     for index, patch in enumerate(spec.settings.kubeadm_patches):
         name = f"{patch['target']}{index:03}+{patch.get('type', 'strategic')}.json"

@@ -31,6 +31,19 @@ kubeadm_kubelet_pair() {
   pair=$(sed -n 's/^ *client-certificate: *//p' /etc/kubernetes/kubelet.conf 2>/dev/null) && [ -e "$pair" ] && echo "$pair"
 }
 
+# A kubelet may get its certificate and then exit, again and again, for a setting that has been corrected by now.
+kubeadm_needs_new_flags() {
+  local node
+  [ "$kubejoin_role" != founder ] || return
+  node=$(kubejoin_curl --cert "$(kubeadm_kubelet_pair)" "https://$KUBEJOIN_ADDRESS/api/v1/nodes/$KUBEJOIN_NODE_NAME") || return
+  [[ $node != *KubeletReady* ]] || return
+  for _ in 1 2 3 4; do
+    [ "$(systemctl show -p SubState --value kubelet)" != auto-restart ] || return 0
+    sleep 1
+  done
+  return 1
+}
+
 # A retry goes on from where the last attempt stopped. It never resets: that can wipe an etcd member that already votes.
 kubeadm_attempt() {
   local ignored=DirAvailable--etc-kubernetes-manifests flags=()
@@ -38,7 +51,7 @@ kubeadm_attempt() {
     ignored+=,$kubeadm_own_traces
     flags=(--skip-phases "$kubeadm_skipped")
     # kubeadm would take the node's own Node for another host's.
-    if kubeadm_kubelet_pair >/dev/null; then flags+=(--skip-phases kubelet-start); fi
+    if kubeadm_kubelet_pair >/dev/null && ! kubeadm_needs_new_flags; then flags+=(--skip-phases kubelet-start); fi
     # Some patch releases try to promote a voter until they time out.
     if [ -n "${kubeadm_etcd_phases-}" ] && kubeadm_votes >/dev/null 2>&1; then flags+=(--skip-phases "$kubeadm_etcd_phases"); fi
   elif [ "$(ls -A "$kubeadm_etcd_dir" 2>/dev/null)" = lost+found ]; then

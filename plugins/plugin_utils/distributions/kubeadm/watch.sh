@@ -27,7 +27,9 @@ kubejoin_watch() {
   fi
   journal=$(journalctl -u kubelet --since "@$kubeadm_since" -o cat --no-pager)
   kubeadm_since=$(date +%s)
-  found=$(grep -E '"command failed"|Unable to register node.*(denied|is invalid|not allowed)|get sandbox image' <<<"$journal" | tail -n 1)
+  # What it said last before it exited, or else an error that it retries for ever.
+  found=$(grep -E '^[EF][0-9]{4}|Main process exited, code=exited' <<<"$journal" | grep -B 1 'Main process' | grep '^[EF][0-9]' | tail -n 1)
+  found=${found:-$(grep -E '^E.*(Unable to register node.*(denied|is invalid|not allowed)|failed to get sandbox image)' <<<"$journal" | tail -n 1)}
   found=${found:+the kubelet keeps reporting: ${found#*] }}
   found=${found:-$(kubeadm_crashes "$(grep CrashLoopBackOff <<<"$journal")")}
   [ -n "$found" ] || return 0
