@@ -6,9 +6,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import ClassVar
 
-from ...module_utils.direct import host_and_port
 from ...module_utils.errors import JoinError, refuse
 from ...module_utils.protocol import DIAL, DialRequest, Server
+from ..inputs.network import Endpoint
 from ..model.step import Run, Step
 
 _ETCD_PORTS = (2379, 2380)
@@ -45,7 +45,5 @@ async def _closed(run: Run, host: str, servers: list[Server], listen: list[Serve
     except JoinError as error:
         raise refuse(f"etcd's ports could not be tested from {host}: {error.problems[0].cause}", "run again") from None
     return [
-        f"from {host} to {host_and_port(*server)}: {fault}"
-        for server, fault in zip(servers, faults, strict=True)
-        if fault
+        f"from {host} to {Endpoint(*server)}: {fault}" for server, fault in zip(servers, faults, strict=True) if fault
     ]

@@ -74,7 +74,7 @@ kubeadm_attempt() {
 kubeadm_run() {
   local attempt status
   kubejoin_claim
-  if kubejoin_claim_is_settled; then return; fi
+  if kubejoin_claim_is_settled && ! kubeadm_needs_new_flags; then return; fi
   for ((attempt = 1; ; attempt++)); do
     kubejoin_fill_blanks
     status=0
