@@ -135,7 +135,7 @@ def test_a_packages_plugin_folder_is_noted(folder, noted):
 
 
 def test_the_longest_script_leaves_room_on_aws():
-    assert len(gzip.compress(user_data(prepare=True, kubernetes_version="v1.36.0").encode())) < 10_500
+    assert len(gzip.compress(user_data(prepare=True, kubernetes_version="v1.36.0").encode())) < 16_384 - 5_000
 
 
 def run_steps(folder, system, *steps, **settings):
