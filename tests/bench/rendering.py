@@ -57,9 +57,8 @@ def declared(folder):
         return seconds
 
     ours = support.ROOT / "join-cluster.yml"
-    few, many, by_template = medians(
-        lambda: render(ours, 500), lambda: render(ours, 5000), lambda: render(BASELINES / "template.yml", 500)
-    )
+    few, many = medians(lambda: render(ours, 500), lambda: render(ours, 5000))
+    by_template = render(BASELINES / "template.yml", 500)  # once: it takes minutes, which evens it out
     yield faster_by(50, "User-data for 500 hosts, declared cluster", few, by_template)
     yield at_most(10, "The same for 5,000 hosts", many, few)
     peak = _peak_memory(folder, 5000)

@@ -71,6 +71,8 @@ def test_findings(lab, controller):
         *f"link add second master br0 up type veth peer name eth1 netns {uncertified.id}".split(),
     )
     uncertified.sh("ip link set eth1 up; ip address add 10.78.0.21/24 dev eth1")
+    for machine in (first, second):
+        machine.sh(f"ip address add 10.78.0.{machine.number}/24 dev eth0")
     controller.inventory(
         {"cp1": {}, "cp2": {"files": [{"path": "/etc/audit.yaml", "content": AUDIT_POLICY}]}}, {"name": {}}
     )
