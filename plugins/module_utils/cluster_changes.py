@@ -88,7 +88,15 @@ def finish(api: Api, request: FinishRequest) -> FinishAnswer:
     """Bring each Node as far as it gets within the time given."""
     deadline = time.monotonic() + request["seconds"]
     states = [
-        NodeProgress(name="", waiting="it has not registered", trouble=None, note="", used=False, changed=False)
+        NodeProgress(
+            name="",
+            waiting="it has not registered",
+            trouble=None,
+            note="",
+            has_pods_starting=False,
+            used=False,
+            changed=False,
+        )
         for _ in request["nodes"]
     ]
     pending, is_last = list(zip(request["nodes"], states)), False
@@ -143,7 +151,7 @@ def _advance(api: Api, wanted: WantedNode, node: NodeSummary, require_ready: boo
     elif wanted["is_tested"] and (problem := node_health.of_kubelet(api, node)):
         state["waiting"], state["trouble"] = problem.cause, problem.data()
     elif wanted["is_tested"] and (why := node_health.why_pods_are_awaited(api, node["name"])):
-        state["waiting"] = why
+        state["waiting"], state["has_pods_starting"] = why, True
     elif not node["finished"]:
         metadata["annotations"] = {FINISHED_ANNOTATION: "true"}
     if metadata:

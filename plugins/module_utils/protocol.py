@@ -423,6 +423,7 @@ class NodeProgress(TypedDict):
     waiting: str  # empty once it is finished
     trouble: ProblemData | None  # what is wrong, where waiting seldom helps
     note: str
+    has_pods_starting: bool  # and nothing else was left to wait for
     used: bool  # its credentials have served, and are revoked
     changed: bool
 

@@ -378,7 +378,9 @@ class World:
                 "waiting": trouble.cause if trouble else waiting,
                 "trouble": trouble and trouble.data(),
             }
-            states.append({**state, "note": "", "used": bool(found), "changed": bool(found)})
+            states.append(
+                {**state, "note": "", "has_pods_starting": False, "used": bool(found), "changed": bool(found)}
+            )
         is_waiting = any(state["waiting"] and n["awaited"] for state, n in zip(states, request["nodes"], strict=True))
         return _Later(request["seconds"] * is_waiting, {"nodes": states})
 

@@ -60,8 +60,8 @@ class Verify(Step):
             result.changed |= state["changed"]
             result.has_used_credentials |= state["used"]
             trouble = state["trouble"] and (objection or Problem(**state["trouble"]))
-            # So is one that seems broken, until we know.
-            node["awaited"] |= bool(trouble)
+            # A Node that seems broken, or is a moment from done, is awaited until we know.
+            node["awaited"] |= bool(trouble) or state["has_pods_starting"]
             if state["name"]:
                 result.node = state["name"]
                 result.outcome = Outcome.UNFINISHED if state["waiting"] else Outcome.JOINED
