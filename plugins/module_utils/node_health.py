@@ -9,6 +9,7 @@ from urllib.parse import quote, urlencode
 from .api import Api
 from .api_paths import NODES
 from .errors import Problem
+from .nodes import condition_of
 from .protocol import Json, NodeSummary
 
 _UNINITIALISED = "node.cloudprovider.kubernetes.io/uninitialized"
@@ -90,14 +91,10 @@ def _containers(pod: Json) -> list[Json]:
     return [*pod["status"].get("initContainerStatuses", ()), *pod["status"].get("containerStatuses", ())]
 
 
-def _condition(pod: Json, kind: str) -> Json:
-    return next((each for each in pod["status"].get("conditions", ()) if each["type"] == kind), {})
-
-
 def _has_sandbox(pod: Json) -> bool:
     reasons = (each["state"].get("waiting", {}).get("reason") for each in _containers(pod))
     is_past_it = any(reason not in _STILL_STARTING for reason in reasons)
-    return is_past_it or _condition(pod, "PodReadyToStartContainers").get("status") == "True"
+    return is_past_it or condition_of(pod, "PodReadyToStartContainers").get("status") == "True"
 
 
 def _has_settled(pod: Json, now: datetime) -> bool:
@@ -115,7 +112,7 @@ def _has_settled(pod: Json, now: datetime) -> bool:
 
 
 def _failure(api: Api, pod: Json) -> str:
-    metadata, scheduled = pod["metadata"], _condition(pod, "PodScheduled")
+    metadata, scheduled = pod["metadata"], condition_of(pod, "PodScheduled")
     said = next(filter(None, (_container_failure(api, pod, each) for each in _containers(pod))), "")
     if scheduled.get("status") == "False":
         said = scheduled.get("message", "it cannot be scheduled")

@@ -14,9 +14,13 @@ REMOVAL_ANNOTATION = "kubejoin.nodes/removal"
 CONTROL_PLANE_LABEL = "node-role.kubernetes.io/control-plane"
 
 
-def ready_condition(resource: Json) -> Json:
+def condition_of(resource: Json, kind: str) -> Json:
     conditions = resource.get("status", {}).get("conditions") or ()
-    return next((condition for condition in conditions if condition.get("type") == "Ready"), {})
+    return next((condition for condition in conditions if condition.get("type") == kind), {})
+
+
+def ready_condition(resource: Json) -> Json:
+    return condition_of(resource, "Ready")
 
 
 def summarise(node: Json) -> NodeSummary:

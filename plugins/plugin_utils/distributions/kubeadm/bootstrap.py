@@ -97,7 +97,7 @@ def _variables(spec: NodeSpec, config: Json, cluster: Cluster) -> str:
         kubeadm_skipped=",".join(skipped),
         kubeadm_etcd_dir=_etcd_dir(spec.host, cluster),
         kubeadm_own_traces=_checks_tripped_by_own_attempt(spec.host, config, cluster),
-        kubeadm_ignores_all="all" in map(str.lower, config["nodeRegistration"].get("ignorePreflightErrors", ())),
+        kubeadm_ignores_all=checks.is_waived("all", config),
     )
     return f"{variables}kubejoin_leftovers=({shell.call(*checks.leftovers(spec.host, config))})\n"
 

@@ -39,6 +39,12 @@ def runtimes(base: Json) -> list[str]:
     return [chosen.removeprefix("unix://")] if chosen else list(RUNTIMES)
 
 
+def is_waived(check: str, base: Json) -> bool:
+    """Whether the user has told kubeadm to ignore this preflight check."""
+    ignored = base.get("nodeRegistration", {}).get("ignorePreflightErrors", ())
+    return any(name.lower() in ("all", check.lower()) for name in ignored)
+
+
 def leftovers(host: Host, base: Json) -> list[str]:
     """Files that only an earlier join can have left. A control plane may be given its CA beforehand."""
     return [*TRACES] if host.is_control_plane else [*TRACES, base["caCertPath"]]

@@ -140,7 +140,6 @@ def _in_the_way(spec: NodeSpec, cluster: Cluster, facts: HostFacts) -> list[Prob
         and not (spec.settings.prepare or spec.settings.has_own_setup or spec.settings.files)
     ):
         found.append(Problem("the kubelet has no systemd unit", "install it from a package, or set kubejoin_prepare"))
-    ignored = {name.lower() for name in base.get("nodeRegistration", {}).get("ignorePreflightErrors", ())}
     sizes = (("NumCPU", facts["cpus"], _LEAST_CPUS, "CPUs"), ("Mem", facts["memory"], _LEAST_MEMORY, "MB of memory"))
     found += [
         Problem(
@@ -148,7 +147,7 @@ def _in_the_way(spec: NodeSpec, cluster: Cluster, facts: HostFacts) -> list[Prob
             f"give it more, or list {check} in nodeRegistration.ignorePreflightErrors",
         )
         for check, has, least, unit_name in sizes
-        if spec.host.is_control_plane and has < least and not ignored & {"all", check.lower()}
+        if spec.host.is_control_plane and has < least and not checks.is_waived(check, base)
     ]
     # What an earlier attempt has left is either ours to go on with, or is reset first.
     if facts["leftovers"]:
@@ -156,7 +155,7 @@ def _in_the_way(spec: NodeSpec, cluster: Cluster, facts: HostFacts) -> list[Prob
     taken = [
         port
         for port in checks.ports(spec.host, base, cluster)
-        if port in facts["ports"] and not ignored & {"all", f"port-{port}"}
+        if port in facts["ports"] and not checks.is_waived(f"Port-{port}", base)
     ]
     found += [Problem(f"port {port} is in use", "stop what listens there; `ss -tlnp` shows it") for port in taken]
     if set(facts["folders"].get(etcd_data_dir(cluster), ())) - {"lost+found"}:

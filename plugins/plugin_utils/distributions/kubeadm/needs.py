@@ -72,8 +72,8 @@ def lacks(spec: NodeSpec, cluster: Cluster, facts: HostFacts) -> list[Lack]:
         found.append(
             Lack("", "give containerd and the kubelet its proxy, less the cluster's own traffic", blocks=False)
         )
-    ignored = {name.lower() for name in base_of(spec.host).get("nodeRegistration", {}).get("ignorePreflightErrors", ())}
-    return [lack for lack in found if not (lack.check and ignored & {"all", lack.check.lower()})]
+    base = base_of(spec.host)
+    return [lack for lack in found if not (lack.check and checks.is_waived(lack.check, base))]
 
 
 def _kubelet(spec: NodeSpec, cluster: Cluster) -> Version:
