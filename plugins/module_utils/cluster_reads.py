@@ -13,7 +13,7 @@ from .api import Api
 from .api_paths import CERTIFICATE_REQUESTS, NODES, SYSTEM_SECRETS
 from .cluster_access import first_present, pem_in, reach, require_current_certificate
 from .errors import JoinError
-from .nodes import CONTROL_PLANE_LABEL, HOST_LABEL, short_name, summarise
+from .nodes import CONTROL_PLANE_LABEL, ETCD_LABEL, HOST_LABEL, short_name, summarise
 from .protocol import (
     CertificateRequests,
     Inspection,
@@ -58,7 +58,8 @@ def _observation(request: ObserveRequest, index: int) -> Observation:
             control_planes=control_planes,
             etcd_names=etcd.member_names(access["etcd"], control_planes) if access["etcd"] else None,
             has_ready_node=any(node["ready"] for node in control_planes) or _has_ready_node(api),
-            nodes=find_nodes(api, request["names"], request["host_ids"]),
+            nodes=find_nodes(api, request["names"], request["host_ids"])
+            + labelled_nodes(api, f"{ETCD_LABEL},!{CONTROL_PLANE_LABEL}"),
             tokens=[secret["metadata"] for secret in _our_secrets(api, _NAMES_ONLY)],
         )
 
@@ -77,7 +78,7 @@ def inspect(api: Api, request: InspectRequest) -> Inspection:
     found = Inspection(
         etcd=etcd.members(etcd_files) if etcd_files else None,
         resolved={name: _resolved(name) for name in request.get("resolve", ())},
-        nodes=find_nodes(api, request.get("names", ()), []),
+        nodes=find_nodes(api, request.get("names", ()), request.get("host_ids", [])),
         objects={path: api.get(path) for path in request.get("paths", ())},
         files={name: Path(name).read_text() for name in request.get("files", ()) if Path(name).is_file()},
         tokens={secret["metadata"]["name"]: secret.get("data", {}) for secret in secrets},

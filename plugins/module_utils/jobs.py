@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 
-from . import calls
+from . import calls, scripts
 from .errors import refuse, scrub
-from .files import read_record, read_text, wait_for_lock
-from .layout import JOBS, RECORD, WAITING
-from .protocol import JobRequest, JobState
+from .files import read_text, wait_for_lock
+from .layout import JOBS, WAITING
+from .protocol import JobRequest, JobState, ScriptRequest
 
 
 def detach(work: Callable[[], object]) -> None:
@@ -33,9 +33,14 @@ def start(request: JobRequest, work: Callable[[], list[str]]) -> JobState:
     return collect(request)
 
 
+def start_script(request: ScriptRequest) -> JobState:
+    os.umask(0o022)
+    return start(request, lambda: scripts.run_on_member(request["script"]))
+
+
 def _progress() -> str:
     reason = scrub(read_text(WAITING)).strip().rpartition("\n")[2][:200]
-    return ": ".join(filter(None, (read_record(RECORD).get("step", ""), reason)))
+    return ": ".join(filter(None, (scripts.current_step(), reason)))
 
 
 def collect(request: JobRequest) -> JobState:

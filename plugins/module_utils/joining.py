@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import base64
 import os
 import shutil
 import time
@@ -10,7 +9,7 @@ from pathlib import Path
 
 from . import jobs, scripts
 from .errors import Problem, collecting, raise_all, refuse
-from .files import read_record, write_all
+from .files import read_record
 from .identity import prove
 from .layout import ARTIFACTS, BOOT_SCRIPT, BOOT_UNIT, CLAIM, HOME, LOG, RECORD, SCRIPT, WIPE_RECORD
 from .protocol import JobState, JoinJob, JoinRequest, ReadyCheck
@@ -47,8 +46,7 @@ def _run(job: JoinJob, uploads: str, lock: int) -> None:
     problems: list[Problem] = []
     try:
         with collecting(problems):
-            for file in job["files"]:
-                write_all({Path(file["path"]): base64.b64decode(file["content"])}, file["mode"])
+            scripts.stage(job)
             if os.path.exists(uploads):
                 os.rename(uploads, ARTIFACTS)
             if job["has_boot_commands"]:

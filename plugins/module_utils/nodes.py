@@ -12,6 +12,7 @@ FINISHED_ANNOTATION = "kubejoin.nodes/finished"
 # Set along with the cordon as a removal begins. Uncordoning the Node voids it.
 REMOVAL_ANNOTATION = "kubejoin.nodes/removal"
 CONTROL_PLANE_LABEL = "node-role.kubernetes.io/control-plane"
+ETCD_LABEL = "node-role.kubernetes.io/etcd"  # on RKE2 and k3s, where a server may run etcd alone
 
 
 def condition_of(resource: Json, kind: str) -> Json:

@@ -26,9 +26,12 @@ def probe(request: ProbeRequest) -> HostFacts:
         product_uuid=host_facts.product_uuid(),
         machine_id=host_facts.machine_id(),
     )
+    node = facts["identity"]["node"]
+    if node and not node["ready"] and _is_refused(layout["service"]):
+        facts["is_refused"] = True
     if request["wipe"]:
         facts["leaving"] = _leaving_facts(layout, request["wipe"])
-    elif facts["identity"]["status"] == 200 and not facts["claim"]:
+    elif facts["identity"]["status"] == 200 and not (facts["claim"] or "is_refused" in facts):
         return facts
 
     context, runtimes = direct.trusting(request["ca_cert"]), list(filter(host_facts.listens, layout["runtimes"]))
@@ -56,6 +59,11 @@ def probe(request: ProbeRequest) -> HostFacts:
         name = request["name"] or facts["hostname"].lower()
         facts["token_check"] = direct.get_node(context, answering, name, request["token"])
     return facts
+
+
+def _is_refused(service: str) -> bool:
+    said = programs.output(["journalctl", "--boot", "--unit", service, "--lines", "3", "--output", "cat"]) or ""
+    return "401 Unauthorized" in said or "not authorized" in said
 
 
 def _leaving_facts(layout: Layout, wipe: Wipe) -> LeavingFacts:

@@ -36,7 +36,7 @@ class ApiAccess(TypedDict):
 
     kubeconfig: str
     decrypted: str  # the content of a vaulted kubeconfig
-    kubectl: list[list[str]]  # the commands that may be its kubectl
+    kubectl: list[list[str]]  # the commands that may be its kubectl. {rke2_data} stands for that folder
     etcd: EtcdFiles | None
 
 
@@ -89,6 +89,7 @@ class LocalVolume(TypedDict):
 class Layout(TypedDict):
     """Where a distribution keeps things on a host, and what it needs there."""
 
+    service: str  # the unit that runs the kubelet
     kubelet_kubeconfig: str
     kubelet_pair: list[str]
     kubelet_settings: list[str]  # patterns of the files that hold the kubelet's flags
@@ -211,6 +212,7 @@ class _JoiningFacts(SystemFacts, total=False):
     versions: dict[str, str | None]
     token_check: NodeAnswer
     recorded_cluster: str  # the CA pin of the last cluster that we joined it to
+    is_refused: bool  # its service's last words are that the cluster refuses it
     leaving: LeavingFacts
 
 
@@ -268,11 +270,18 @@ class ReadyCheck(TypedDict):
     seconds: int
 
 
-class JoinJob(TypedDict):
-    files: list[StagedFile]
+class ScriptJob(TypedDict):
+    files: list[StagedFile]  # the script among them
+    seconds: int
+
+
+class ScriptRequest(JobRequest):
+    script: ScriptJob
+
+
+class JoinJob(ScriptJob):
     has_boot_commands: bool
     keys: list[str]  # where the script puts secrets that never expire
-    seconds: int
     ready_check: ReadyCheck | None  # where the controller cannot watch the Node
 
 
@@ -319,7 +328,7 @@ class Observation(TypedDict):
     control_planes: list[NodeSummary]
     etcd_names: list[str] | None  # the names and addresses of the members, where they could be read
     has_ready_node: bool
-    nodes: list[NodeSummary]
+    nodes: list[NodeSummary]  # those asked for, and those that run etcd alone
     tokens: list[Json]  # the metadata of our Secrets
 
 
@@ -342,6 +351,7 @@ class LeavingQuery(TypedDict):
 class InspectRequest(TypedDict, total=False):
     paths: list[str]
     names: list[str]
+    host_ids: list[str]
     files: list[str]
     tokens: bool
     etcd: EtcdFiles | None
@@ -521,6 +531,7 @@ PROBE = HostCall[ProbeRequest, HostFacts]("probe", "the host is being connected 
 DIAL = HostCall[DialRequest, DialAnswer]("dial", "etcd's ports are being tested", "_apply")
 PULL_IMAGE = HostCall[PullRequest, PullAnswer]("pull_image", "the sandbox image is being pulled", "_apply")
 JOIN = HostCall[JoinRequest, JobState]("join", "the join's files are being sent, and started", "_apply")
+RUN_SCRIPT = HostCall[ScriptRequest, JobState]("run_script", "a script is being sent, and started", "_apply")
 WIPE = HostCall[WipeRequest, JobState]("wipe", "the wipe is being started", "_apply")
 COLLECT = HostCall[JobRequest, JobState]("collect", "", "_apply")
 FENCE = HostCall[FenceRequest, Nothing]("fence", "its server is being stopped", "_apply")

@@ -1,20 +1,25 @@
-"""Running a join's or a wipe's script on the host, one at a time, with its output in the log."""
+"""Running a script on the host, one at a time, with its output in the log."""
 
 from __future__ import annotations
 
+import base64
 import os
+import re
 import shutil
 import signal
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from . import programs
 from .errors import refuse, scrub
-from .files import read_record, read_text, wait_for_lock
-from .layout import HOME, LOCK, LOG, RECORD, STAGE
+from .files import read_text, wait_for_lock, write_all
+from .layout import HOME, LOCK, LOG, SCRIPT, STAGE
+from .protocol import ScriptJob
 
 _LOG_LINES = 15
+_STEP = "kubejoin: step: "
 
 
 @contextmanager
@@ -33,6 +38,27 @@ def clear_stage() -> None:
     shutil.rmtree(STAGE, ignore_errors=True)
     if os.path.lexists(STAGE):
         raise refuse(f"{STAGE} cannot be removed, and may hold secrets", "remove it by hand")
+
+
+def stage(job: ScriptJob) -> None:
+    for file in job["files"]:
+        write_all({Path(file["path"]): base64.b64decode(file["content"])}, file["mode"])
+
+
+def run_on_member(job: ScriptJob) -> list[str]:
+    with locked(job["seconds"]) as (lock, _):
+        clear_stage()
+        Path(LOG).unlink(missing_ok=True)
+        try:
+            stage(job)
+            run(["bash", SCRIPT], job["seconds"], lock)
+        finally:
+            clear_stage()
+    return []
+
+
+def current_step() -> str:
+    return "".join(re.findall(f"{_STEP}(.*)", read_text(LOG))[-1:])
 
 
 def run(command: list[str], seconds: int, lock: int | None, step: str = "") -> None:
@@ -56,8 +82,8 @@ def run(command: list[str], seconds: int, lock: int | None, step: str = "") -> N
         script.wait()
         outcome = f"did not end within {seconds} s"
     if script.returncode:
-        step = step or read_record(RECORD).get("step", "start")
-        last_words = scrub(read_text(LOG)).rpartition(f"kubejoin: step: {step}\n")[2].strip().splitlines()[-_LOG_LINES:]
+        step = step or current_step() or "start"
+        last_words = scrub(read_text(LOG)).rpartition(f"{_STEP}{step}\n")[2].strip().splitlines()[-_LOG_LINES:]
         raise refuse(
             "\n  ".join([f"the step '{step}' {outcome}", *last_words]),
             f"fix the cause and run again; the whole output is in {LOG} on the host",

@@ -36,6 +36,7 @@ _CALLS = {
     **serving(protocol.DIAL, ports.dial),
     **serving(protocol.PULL_IMAGE, runtime.pull),
     **serving(protocol.JOIN, joining.start),
+    **serving(protocol.RUN_SCRIPT, jobs.start_script),
     **serving(protocol.WIPE, wiping.start),
     **serving(protocol.COLLECT, jobs.collect),
     **serving(protocol.FENCE, wiping.fence),

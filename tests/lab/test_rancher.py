@@ -12,7 +12,7 @@ from ansible_collections.kubejoin.nodes.plugins.plugin_utils.model import Host, 
 from tests import support
 from tests.lab import demo, secrets
 from tests.lab.harness import rancher
-from tests.lab.harness.clusters import LEASE, Cluster, Controller
+from tests.lab.harness.clusters import LEASE, Cluster, Controller, expired
 from tests.lab.harness.machines import until
 
 PASSWORD = "a:password with spaces"
@@ -198,3 +198,74 @@ def test_each_failure_ends_in_time_with_its_cause(lab, cluster, flavour, one_ser
     until(lambda: "Control process exited" in machines["token"].sh(f"journalctl -u {unit}"), "the guard", 20)
     assert not machines["token"].path(f"/var/lib/rancher/{flavour}/server").exists()
     assert json.loads(machines["token"].path("/var/lib/kubejoin/record.json").read_text())["state"] == "failed"
+
+
+def trust(machine, server, flavour):
+    ca_cert = server.path(f"/var/lib/rancher/{flavour}/server/tls/server-ca.crt").read_text()
+    machine.sh("cat >>/etc/ssl/certs/ca-certificates.crt", ca_cert)
+
+
+@pytest.mark.parametrize("flavour", ["k3s"])
+def test_an_agent_that_the_server_refuses_gets_a_new_token(lab, cluster, flavour, one_server, controller):
+    names, data = ("rotated", "lapsed", "trusting"), f"/var/lib/rancher/{flavour}"
+    rotated, lapsed, trusting = machines = lab.boot(**{name: 44 + index for index, name in enumerate(names)})
+    agents = {name: {"pre_commands": ["echo ran >>/root/ran"]} for name in names}
+    controller.inventory({"s1": {}}, agents, prepare=True, mirror=rancher.MIRROR, join_timeout="1m")
+    controller.join().succeeded()
+    uids = {name: node["metadata"]["uid"] for name, node in cluster.nodes().items()}
+
+    rotated.sh(f"{flavour} certificate rotate")
+    certificate = lapsed.path(f"{data}/agent/client-kubelet.crt")
+    certificate.write_bytes(
+        expired(certificate.read_bytes(), lab.machines["s1"].path(f"{data}/server/tls/client-ca.crt"))
+    )
+    trust(trusting, lab.machines["s1"], flavour)
+    for machine in machines:
+        machine.sh(f"systemctl restart --no-block {flavour}-agent")
+        until(lambda machine=machine: "401" in machine.sh(f"journalctl -n 1 -u {flavour}-agent"), "a refusal", 30)
+    cluster.miss(*names)
+
+    run = controller.join("-vvv").failed_with("trusting: ", "its system trusts the cluster's CA", "2 joined, 1 failed")
+    assert all("new token" in run.row(name) for name in names)
+    assert not secrets.TOKEN_SHAPE.search(run.output) and not cluster.tokens()
+    agents["trusting"]["token"] = PASSWORD
+    controller.inventory({"s1": {}}, agents, prepare=True, mirror=rancher.MIRROR)
+    controller.join().succeeded()
+    assert cluster.ready() >= set(names) and controller.join().succeeded().changed == 0
+    assert uids == {name: node["metadata"]["uid"] for name, node in cluster.nodes().items()}
+    assert [machine.sh("cat /root/ran; ls /var/lib/kubejoin/stage || :") for machine in machines] == ["ran\n"] * 3
+
+    # The rotation has left copies of its keys.
+    controller.remove("rotated").succeeded()
+    assert not rotated.succeeds(f"grep -r 'PRIVATE KEY' {data}")
+
+
+@pytest.mark.parametrize("flavour", ["k3s"])
+def test_hosts_that_differ_from_the_usual(lab, cluster, flavour, one_server, controller):
+    rhel8, trusting = lab.boot(rhel8=44, trusting=45)
+    rhel8.write("/usr/local/sbin/systemctl", '#!/bin/sh\n/usr/bin/systemctl "$@" || [ $1 = list-unit-files ]', 0o755)
+    trust(trusting, lab.machines["s1"], flavour)
+    controller.inventory({"s1": {}}, {"rhel8": {}, "trusting": {}}, prepare=True, mirror=rancher.MIRROR)
+    controller.join().failed_with("its system trusts the cluster's CA", "1 joined, 1 failed")
+    assert "rhel8" in cluster.ready() and not trusting.path("/etc/rancher").exists()
+
+
+def test_rke2_with_its_own_folder_names_and_selinux(lab, cluster, controller):
+    server, on_aws, enforcing, no_policy = lab.boot(s1=41, a1=44, a2=45, a3=46)
+    server.sh("mv $(command -v kubectl) /opt/kubectl")
+    on_aws.write("/etc/hosts", f"127.0.0.1 localhost\n{on_aws.ip} ip-10-77-0-44.ec2.internal a1\n")
+    for machine, module in ((enforcing, "rke2"), (no_policy, "container")):
+        machine.write("/usr/local/sbin/getenforce", "#!/bin/sh\necho Enforcing", 0o755)
+        machine.write("/usr/local/sbin/semodule", f"#!/bin/sh\necho {module}", 0o755)
+    servers = {"s1": {"distribution_config": {"data-dir": "/srv/rke2"}}}
+    agents = {"a1": {"distribution_config": {"cloud-provider-name": "aws"}}, "a2": {}, "a3": {}}
+    common = {"prepare": True, "mirror": rancher.MIRROR, "join_timeout": "40s"}
+    controller.inventory(servers, agents, kubernetes_version=rancher.VERSIONS["rke2"], **common)
+    controller.join("-e", "kubejoin_create=s1").failed_with("install rke2-selinux", "3 joined, 1 failed")
+    assert cluster.ready() == {"s1", "ip-10-77-0-44.ec2.internal", "a2"}
+    assert config_of(enforcing, "rke2")["selinux"] is True and "selinux" not in config_of(on_aws, "rke2")
+    # Fedora CoreOS has not mounted /usr/local yet when systemd reads its units.
+    on_aws.sh("rm -r /usr/local/lib/systemd/system")
+    on_aws.reboot()
+    assert on_aws.succeeds("systemctl is-active rke2-agent")
+    assert controller.join("--limit", "s1,a1,a2").succeeded().changed == 0

@@ -11,7 +11,7 @@ from ..inputs import formats
 from ..inputs.network import Endpoint
 from ..inputs.provisioning import Command, File
 from ..inputs.variables import Settings
-from ..model import Bootstrap, Cluster, NodeSpec, ScriptStep
+from ..model import Bootstrap, Cluster, Host, NodeSpec, ScriptStep
 
 BOOTED = "/run/kubejoin-booted"
 
@@ -65,7 +65,7 @@ def _lines(steps: Sequence[ScriptStep]) -> str:
 def _name_code(spec: NodeSpec) -> str:
     if spec.name:
         return shell.call("kubejoin_use_name", spec.name)
-    if spec.name_from == "hostname":
+    if spec.name_from in ("hostname", "distribution"):
         return 'kubejoin_use_name "$(uname -n)"'
     expression = spec.settings.node_name
     lookup = shell.call("kubejoin_instance_data", expression) if expression else "kubejoin_metadata_name"
@@ -131,6 +131,25 @@ def staged_files(join: Join, functions: str = "", checks: Sequence[ScriptStep] =
     )
     ca_cert = File(f"{STAGE}/ca.crt", join.cluster.authority.pem.encode(), 0o600)
     return [File(SCRIPT, text.encode(), 0o600), ca_cert, *bootstrap.files]
+
+
+def member_files(host: Host, name: str, cluster: Cluster, work: Bootstrap, address: Endpoint) -> list[File]:
+    """A script for a node that has joined. It leaves the record of that join alone."""
+    variables = shell.assignments(
+        kubejoin_stage=STAGE,
+        kubejoin_claim=CLAIM,
+        kubejoin_role=host.claimed_role,
+        kubejoin_deadline=host.settings.join_timeout,
+        KUBEJOIN_NODE_NAME=name,
+        KUBEJOIN_ADDRESS=address,
+    )
+    runner = f"{shell.functions_in(__file__, 'runner.sh')}kubejoin_record() {{ :; }}\n"
+    text = f"{variables}{runner}{work.functions}{_lines(work.steps)}"
+    return [
+        File(SCRIPT, text.encode(), 0o600),
+        File(f"{STAGE}/ca.crt", cluster.authority.pem.encode(), 0o600),
+        *work.files,
+    ]
 
 
 def boot_script(commands: Sequence[Command], functions: str = "") -> str:

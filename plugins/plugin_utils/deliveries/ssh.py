@@ -6,11 +6,12 @@ import base64
 
 from ...module_utils.errors import Problem
 from ...module_utils.layout import BOOT_SCRIPT, BOOT_UNIT
-from ...module_utils.protocol import JoinJob, StagedFile
+from ...module_utils.protocol import JoinJob, ScriptJob, StagedFile
 from .. import shell
+from ..inputs.network import Endpoint
 from ..inputs.provisioning import File
 from ..inputs.variables import Settings
-from ..model import Cluster, Host, Payload, ScriptStep
+from ..model import Bootstrap, Cluster, Host, Payload, ScriptStep
 from . import script, systemd
 from .base import Delivery, refused
 from .script import Join
@@ -83,6 +84,11 @@ class Ssh(Delivery):
             ready_check=None,
         )
         return Payload(job=job, uploads=join.bootstrap.uploads)
+
+
+def member_job(host: Host, name: str, cluster: Cluster, work: Bootstrap, address: Endpoint) -> ScriptJob:
+    files = script.member_files(host, name, cluster, work, address)
+    return ScriptJob(files=list(map(_encoded, files)), seconds=host.settings.join_timeout + 60)
 
 
 def _encoded(file: File) -> StagedFile:

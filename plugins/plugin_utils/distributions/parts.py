@@ -13,7 +13,7 @@ from ..inputs.formats import Version
 from ..inputs.network import Endpoint
 from ..inputs.provisioning import ReadFile
 from ..inputs.variables import Settings
-from ..model import Cluster, Credentials, Host
+from ..model import Bootstrap, Cluster, Credentials, Host
 from ..model.tokens import IssuedToken
 
 
@@ -74,6 +74,8 @@ class CredentialsPart(ABC):
     token_group: str
     # The file on a node by which the cluster binds a name to one installation.
     name_password = ""
+    # Where a worker falls back on its token once its certificate is of no use: what gives it a new one.
+    new_token: Callable[[Host, Cluster, str], Bootstrap] | None = None
 
     @abstractmethod
     def sharing_needs(self, cluster: Cluster, common: Settings, hosts: Sequence[Host]) -> SharingNeeds: ...

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from ...module_utils.protocol import HostFacts, JoinJob, Json
+from ...module_utils.protocol import HostFacts, JoinJob, Json, ScriptJob
 from ..inputs.network import Endpoint
 from ..inputs.provisioning import File
 from ..inputs.variables import Settings
@@ -68,6 +68,7 @@ class Payload:
     """A join, ready to deliver: a job for the host, or files for the output folder."""
 
     job: JoinJob | None = field(default=None, repr=False)
+    script: ScriptJob | None = field(default=None, repr=False)  # in place of a job, for a member
     uploads: tuple[str, ...] = ()
     files: Mapping[str, bytes] = field(default_factory=dict, repr=False)  # the user-data comes first
     note: str = ""

@@ -53,6 +53,7 @@ class Host:
     also_worker: bool = False
     ssh_address: str = ""
     founds: bool = False
+    named_by_distribution: bool = False  # which takes no name from us, so the Node's is known only once it has started
 
     @property
     def claimed_role(self) -> str:

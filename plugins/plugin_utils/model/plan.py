@@ -21,6 +21,7 @@ class Action(Enum):
     JOIN = "join"
     RESUME = "resume"  # our own join, which stopped half way
     FINISH = "finish"  # registered, and still to be verified and labelled
+    NEW_TOKEN = "new token"  # for a worker of ours that has no usable certificate
     RENDER = "write user-data"
     WAIT = "await boot"  # its user-data is written and current
     REPLACE = "replace"

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from ...module_utils.errors import JoinError, Problem, collecting
 from ...module_utils.protocol import ReadyCheck
-from ..deliveries import DELIVERIES
+from ..deliveries import DELIVERIES, ssh
 from ..deliveries.script import Join
-from ..model import Host
+from ..model import Host, Payload
 from ..model.ledger import Reservation
 from ..model.plan import Action, HostPlan, Plan
 from . import diagnosis, etcd, founding, join_steps, membership, node_spec, removal, removal_steps, requests
@@ -53,6 +53,8 @@ def plan(inputs: PlanInput, outside: Outside) -> Plan:
     for row in rows:
         if row.joins:
             _pack(row, inputs, outside, tokens, reserved.get(row.host.name, {}))
+        elif row.action is Action.NEW_TOKEN:
+            _pack_new_token(row, inputs, tokens)
         if any(problem.host == row.host.name for problem in problems):
             row.action = Action.BLOCKED
     tokens.keep_founding_token()
@@ -80,6 +82,18 @@ def _pack(row: HostPlan, inputs: PlanInput, outside: Outside, tokens: TokenPlann
     if problems:
         row.payload = None
         row.block(*problems)
+
+
+def _pack_new_token(row: HostPlan, inputs: PlanInput, tokens: TokenPlanner) -> None:
+    host, cluster, part = row.host, inputs.cluster, inputs.distribution.credentials
+    problems: list[Problem] = []
+    with collecting(problems):
+        [chosen], _ = node_spec.registration_of(host, inputs.facts_of(host), inputs, {})
+        row.address, row.why = str(chosen.endpoint), "its certificate is gone or refused, and its token has served"
+        renewal = inputs.distribution.require(part.new_token if part else None, "new tokens")
+        work = renewal(host, cluster, tokens.credentials_for(row, {}).token)
+        row.payload = Payload(script=ssh.member_job(host, row.name, cluster, work, chosen.endpoint))
+    row.block(*problems)
 
 
 def _ready_check(host: Host, inputs: PlanInput) -> ReadyCheck:

@@ -14,6 +14,7 @@ from ..steps.check_sandbox_image import CheckSandboxImage
 from ..steps.join import Join
 from ..steps.label_pool import LabelPool
 from ..steps.revoke_tokens import RevokeTokens
+from ..steps.run_script import RunScript
 from ..steps.save_cluster import SaveCluster
 from ..steps.share_credentials import ShareCredentials
 from ..steps.update_ledger import ForgetFoundingKeys
@@ -32,6 +33,7 @@ def stages(rows: list[HostPlan], inputs: PlanInput, tokens: TokenPlanner, now: i
     joining = sorted((row for row in rows if row.joins_now), key=lambda row: row.action is not Action.RESUME)
     control_planes = [row for row in joining if row.host.is_control_plane and not row.host.founds]
     workers = [row for row in joining if not row.host.is_control_plane]
+    workers += [row for row in rows if row.action is Action.NEW_TOKEN]
     shared = [Lane([ShareCredentials("", tokens.shared_writes)], stops_run=True)] if tokens.shared_writes else []
     waiting = [tokens.steps[row.host.name] for row in rendered if row.host.name in tokens.steps]
     finishing = [lane for row in rows for lane in _finishing(row, inputs, tokens)] if inputs.cluster.live else []
@@ -75,6 +77,8 @@ def _writing(rows: list[HostPlan], inputs: PlanInput, tokens: TokenPlanner) -> l
 
 def _join(row: HostPlan) -> list[Step]:
     host, payload = row.host, row.payload
+    if payload and payload.script:
+        return [RunScript(host.name, payload.script, host.settings.join_timeout, "it is restarted with that token")]
     if not (payload and payload.job):
         return []
     return [Join(host.name, payload.job, payload.uploads, host.settings.join_timeout, host.founds)]

@@ -102,13 +102,16 @@ def _by_proof(row: HostPlan, facts: HostFacts, inputs: PlanInput) -> None:
         _as_member(row, half_removed, inputs)
     elif has_our_claim(facts, inputs):
         row.action = Action.RESUME
+    elif own := _needing_a_token(row.host, facts, inputs):
+        row.name, row.action = own.name, Action.NEW_TOKEN
     elif node and is_elsewhere(node, facts):
         cause = f"holds the certificate of the Node {name}, whose address {node.ips[0]} it does not have"
         row.block(Problem(cause, f"if it is a clone, {_WIPE}"))
     elif node:
         _as_member(row, node, inputs)
     elif name and status == 404:
-        fix = f"restart its kubelet, which registers it again; or, {_WIPE}"
+        # A node that asks for its certificate at every start is given none without its Node.
+        fix = _WIPE if _may_get_a_token(inputs) else f"restart its kubelet, which registers it again; or, {_WIPE}"
         row.block(Problem(f"its kubelet is {name}, but that Node has been deleted", fix), about_identity=True)
     elif name and status:
         fix = f"check its clock and the certificate's expiry; {_WIPE}"
@@ -117,10 +120,34 @@ def _by_proof(row: HostPlan, facts: HostFacts, inputs: PlanInput) -> None:
         cause = f"its kubelet is {name}, but no API server answers from there to confirm it"
         row.block(Problem(cause, "make the cluster's endpoint reachable from the host"))
     elif facts["leftovers"] and _has_been_a_member(row.host, facts, inputs):
-        fix = f"restore /var/lib/kubelet/pki from a backup; or {_WIPE}"
+        fix = f"restore that from a backup; or {_WIPE}"
         row.block(Problem("it has joined this cluster, but its kubelet's client certificate is gone", fix))
     elif facts["leftovers"]:
         row.block(Problem(f"holds files of a join by another tool: {', '.join(facts['leftovers'])}", _WIPE))
+
+
+def _may_get_a_token(inputs: PlanInput) -> bool:
+    return bool(inputs.distribution.credentials and inputs.distribution.credentials.new_token)
+
+
+def is_turned_away(host: Host, inputs: PlanInput) -> bool:
+    """Whether it is a worker that we have joined, and that only a token can get a certificate again."""
+    facts, credentials = inputs.facts_of(host), inputs.distribution.credentials
+    if not (facts and credentials and credentials.new_token and inputs.cluster.live) or host.is_control_plane:
+        return False
+    identity, is_ours = facts["identity"], facts.get("recorded_cluster") in inputs.cluster.authority.pins
+    is_refused = not identity["name"] or identity["status"] == 401 or "is_refused" in facts
+    return is_ours and is_refused and bool(facts["leftovers"]) and credentials.name_password in facts["paths"]
+
+
+def _needing_a_token(host: Host, facts: HostFacts, inputs: PlanInput) -> Node | None:
+    """Its Node. The servers check the node password too, but a clone has that as well."""
+    if not is_turned_away(host, inputs):
+        return None
+    nodes = [node for node in inputs.state.nodes.values() if node.joined_as == host.id]
+    if len(nodes) != 1 or nodes[0].leaving or nodes[0].is_control_plane or is_elsewhere(nodes[0], facts):
+        return None
+    return nodes[0] if facts["identity"]["name"] in ("", nodes[0].name) else None
 
 
 def _has_been_a_member(host: Host, facts: HostFacts, inputs: PlanInput) -> bool:

@@ -18,6 +18,8 @@ from .plan_input import PlanInput
 
 def name_source(host: Host) -> str:
     settings = host.settings
+    if host.named_by_distribution:
+        return "distribution"
     if settings.node_name:
         return "metadata" if formats.uses_instance_data(settings.node_name) else "node_name"
     return settings.node_name_from or host.delivery.default_name_source(host)
@@ -63,7 +65,7 @@ def specify(row: HostPlan, inputs: PlanInput, reserved: Reservation) -> None:
     chosen: list[Candidate] = []
     ips, peer = host.settings.node_ip or (), reserved.get("peer") or registration.peer_of(host, cluster)
     with collecting(problems):
-        chosen, source = _registration(host, facts, inputs, reserved)
+        chosen, source = registration_of(host, facts, inputs, reserved)
         row.address = ", ".join(str(candidate.endpoint) for candidate in chosen)
         row.why = chosen[0].why + (", or the next to answer at boot" if len(chosen) > 1 else "")
         kept = [[str(candidate.endpoint), candidate.why] for candidate in chosen]
@@ -103,7 +105,7 @@ def specify(row: HostPlan, inputs: PlanInput, reserved: Reservation) -> None:
     row.block(*problems)
 
 
-def _registration(
+def registration_of(
     host: Host, facts: HostFacts | None, inputs: PlanInput, reserved: Reservation
 ) -> tuple[list[Candidate], str]:
     """The addresses to register through, and the host's own on the way to the first, where a probe has shown it."""
@@ -198,7 +200,7 @@ def _for_families(ips: tuple[str, ...], facts: HostFacts, cluster: Cluster) -> t
 
 def _changed_since_attempt(spec: NodeSpec, claim: str) -> list[Problem]:
     earlier = claim.partition("\n")[0].split()[1:]
-    if earlier == [spec.host.claimed_role, spec.name, spec.ips[0]]:
+    if earlier == [spec.host.claimed_role, *([spec.name] if spec.name else earlier[1:2]), spec.ips[0]]:
         return []
     return [
         Problem(

@@ -68,7 +68,8 @@ def inspect_request(inputs: PlanInput) -> InspectRequest | None:
     query = _leaving_query(leaving, inputs) if leaving else None
     possible_names = names | {clue.lower() for clue in (query["clues"] if query else ()) if not as_ip(clue)}
     needs = credentials.sharing_needs(cluster, common, control_planes) if credentials else SharingNeeds()
-    supplied = {tokens.path_of(token) for host in joining if (token := _bootstrap_token(host, inputs))}
+    turned_away = [host for host in inputs.selection.hosts if membership.is_turned_away(host, inputs)]
+    supplied = {tokens.path_of(token) for host in (*joining, *turned_away) if (token := _bootstrap_token(host, inputs))}
     waiting = {issued.host for issued in inputs.state.tokens if issued.first_boot}
     # With a kubeconfig we are on the controller, whose files are not the cluster's.
     access = None if common.kubeconfig or not (leaving or control_planes) else etcd.access(inputs)
@@ -77,6 +78,7 @@ def inspect_request(inputs: PlanInput) -> InspectRequest | None:
     )
     request = InspectRequest(
         names=sorted(names - inputs.state.looked_for),
+        host_ids=[host.id for host in turned_away],
         paths=[
             *needs.paths,
             *sorted(supplied),

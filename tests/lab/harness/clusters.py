@@ -80,6 +80,17 @@ def external_etcd(server: Machine, first: Machine, version: str = VERSION) -> Js
     return {"external": {"endpoints": [url], "caFile": f"{PKI}/etcd/ca.crt", **pair}}
 
 
+def expired(pem: bytes, ca_file: Path) -> bytes:
+    """The same certificate of that CA, as if it had ended long ago."""
+    authority = x509.load_pem_x509_certificate(ca_file.read_bytes())
+    signer = serialization.load_pem_private_key(ca_file.with_suffix(".key").read_bytes(), None)
+    old, start = x509.load_pem_x509_certificate(pem), datetime(2020, 1, 1)
+    builder = x509.CertificateBuilder(authority.subject, old.subject, old.public_key(), 1, start, start.replace(2021))
+    for extension in old.extensions:
+        builder = builder.add_extension(extension.value, extension.critical)
+    return builder.sign(signer, hashes.SHA256()).public_bytes(serialization.Encoding.PEM)
+
+
 @dataclass
 class Cluster:
     lab: Lab
@@ -240,14 +251,7 @@ class Cluster:
             return False
 
     def _expired(self, pem: bytes) -> bytes:
-        """The same certificate of this cluster, as if it had ended long ago."""
-        authority = x509.load_pem_x509_certificate(self.admin.path(f"{PKI}/ca.crt").read_bytes())
-        signer = serialization.load_pem_private_key(self.admin.path(f"{PKI}/ca.key").read_bytes(), None)
-        old, start = x509.load_pem_x509_certificate(pem), datetime(2020, 1, 1)
-        builder = x509.CertificateBuilder(
-            authority.subject, old.subject, old.public_key(), 1, start, start.replace(2021)
-        )
-        return builder.sign(signer, hashes.SHA256()).public_bytes(serialization.Encoding.PEM)
+        return expired(pem, self.admin.path(f"{PKI}/ca.crt"))
 
     def expire_certificate(self, machine: Machine) -> None:
         """Also stops its kubelet."""

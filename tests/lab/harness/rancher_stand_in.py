@@ -2,9 +2,9 @@
 """Stands in for the programs `rke2` and `k3s`, of which no binary can be had. It runs on a lab machine.
 
 It is strict where they are: config files and drop-ins, the token's forms and pin, the supervisor's endpoints and status
-codes, node passwords, critical values, the cloud providers' charts, the log lines, and retrying for ever. It runs no
-kubelet and no etcd. A server passes API requests on to the lab's real API server as the user that its own CA vouches
-for.
+codes, node passwords, critical values, the cloud providers' charts, the log lines, and retrying for ever. An agent asks
+for new certificates at every start, with its old one if it can, and else with its token. It runs no kubelet and no
+etcd. A server passes API requests on to the lab's real API server as the user that its own CA vouches for.
 """
 
 import base64
@@ -28,8 +28,7 @@ import yaml
 NAME = Path(sys.argv[0]).name
 VERSION = "v1.34.3+" + {"rke2": "rke2r1", "k3s": "k3s1"}.get(NAME, "")
 SUPERVISOR_PORT = 9345 if NAME == "rke2" else 6443
-DATA = Path(f"/var/lib/rancher/{NAME}")
-TLS, AGENT = DATA / "server/tls", DATA / "agent"
+NO_CHECK_TIME = 0x200000  # OpenSSL's flag: the real server lets an expired client in, and then answers 401
 BACKEND, SECRETS = "10.77.0.11", "/api/v1/namespaces/kube-system/secrets"
 CRITICAL = {"cluster-cidr": "10.42.0.0/16", "service-cidr": "10.43.0.0/16", "cluster-domain": "cluster.local"}
 CHARTS = "/api/v1/namespaces/kube-system/configmaps"  # a ConfigMap stands for a chart
@@ -54,6 +53,10 @@ def read_config():
                 sys.exit(f"invalid value for flag -{key}")
             config[key.rstrip("+")] = as_list(config.get(key[:-1], [])) + as_list(value) if key.endswith("+") else value
     return config
+
+
+DATA = Path(read_config().get("data-dir", f"/var/lib/rancher/{NAME}"))
+TLS, AGENT = DATA / "server/tls", DATA / "agent"
 
 
 def write(path, text):
@@ -116,6 +119,13 @@ def parse_token(token):
     return pin, token
 
 
+def system_trusts(host, port):
+    try:
+        return bool(request(ssl.create_default_context(), host, port, "GET", "/cacerts"))
+    except ssl.SSLCertVerificationError:
+        return False
+
+
 class Client:
     """Of a supervisor. No credential is sent before the pin is checked."""
 
@@ -125,6 +135,10 @@ class Client:
             sys.exit("only https:// URLs are supported")
         self.address, (pin, secret) = (parts.hostname, parts.port), parse_token(token)
         ca_cert = request(ssl._create_unverified_context(), *self.address, "GET", "/cacerts")[1]
+        # Where the system trusts the server, the real client has no certificate of its own to offer.
+        self.pair = [AGENT / f"client-kubelet.{ending}" for ending in ("crt", "key")]
+        if system_trusts(*self.address) or not self.pair[0].exists():
+            self.pair = []
         if pin and pin != hashlib.sha256(ca_cert).hexdigest():
             raise Retry("token CA hash does not match the Cluster CA certificate hash")
         if not pin:
@@ -135,9 +149,8 @@ class Client:
 
     def get(self, name, **headers):
         headers = {"Authorization": self.authorization, **{f"{NAME}-Node-{k}": v for k, v in headers.items()}}
-        status, body = request(
-            trusting(AGENT / "server-ca.crt"), *self.address, "GET", f"/v1-{NAME}/{name}", None, headers
-        )
+        context = trusting(AGENT / "server-ca.crt", *self.pair)
+        status, body = request(context, *self.address, "GET", f"/v1-{NAME}/{name}", None, headers)
         if status == 403 and len(headers) > 1:
             raise Retry(
                 "Node password rejected, duplicate hostname or contents of '/etc/rancher/node/password' may not match"
@@ -170,7 +183,15 @@ class Handler(BaseHTTPRequestHandler):
 
     do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = serve
 
+    def subject(self):
+        certificate = self.connection.getpeercert()
+        is_current = certificate and ssl.cert_time_to_seconds(certificate["notAfter"]) > time.time()
+        return dict(pair[0] for pair in certificate["subject"]) if is_current else {}
+
     def user(self):
+        node = self.subject().get("commonName", "").removeprefix("system:node:")
+        if node and backend("GET", f"/api/v1/nodes/{node}")[0] == 200:
+            return "node"
         scheme, _, value = self.headers.get("Authorization", "").partition(" ")
         if scheme == "Bearer":
             review = {"apiVersion": "authentication.k8s.io/v1", "kind": "TokenReview", "spec": {"token": value}}
@@ -205,7 +226,9 @@ class Handler(BaseHTTPRequestHandler):
         return {"readyz": (200, "ok"), "config": (200, json.dumps(critical))}.get(name, (404, "not found"))
 
     def pass_on(self, body):
-        subject = dict(pair[0] for pair in (self.connection.getpeercert() or {}).get("subject", ()))
+        subject = self.subject()
+        if self.connection.getpeercert() and not subject:
+            return 401, "Unauthorized"
         headers = {key: self.headers[key] for key in ("Accept", "Content-Type", "Authorization") if key in self.headers}
         if re.search("apidiscovery|protobuf", headers.get("Accept", "")):
             del headers["Accept"]  # its answer is told by a content type that is not passed back
@@ -266,6 +289,7 @@ def be_server(config):
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(TLS / "serving.crt", TLS / "serving.key")
     context.load_verify_locations(TLS / "client-ca.crt")
+    context.verify_flags |= NO_CHECK_TIME
     context.verify_mode, Handler.config = ssl.CERT_OPTIONAL, config
     for port in {6443, SUPERVISOR_PORT}:
         server = ThreadingHTTPServer(("", port), Handler)
@@ -275,8 +299,10 @@ def be_server(config):
     print("Sending HTTP 401 response to 10.77.0.99:1: not authorized")
     if NAME == "rke2":
         deploy_charts(config)
+        write(DATA / "bin/kubectl", '#!/bin/sh\nexec "$(command -v kubectl || echo /opt/kubectl)" "$@"\n')
+        (DATA / "bin/kubectl").chmod(0o755)
     time.sleep(1)
-    roles = ["control-plane", *(["etcd"] if uses_etcd else [])]
+    roles = ["control-plane", *(["etcd"] if uses_etcd and not config.get("disable-etcd") else [])]
     be_node(config, f"https://127.0.0.1:{SUPERVISOR_PORT}", (DATA / "server/agent-token").read_text().strip(), roles)
 
 
@@ -324,11 +350,10 @@ def be_node(config, url, token, roles):
     password = Path("/etc/rancher/node/password")
     if not password.exists():
         write(password, os.urandom(16).hex())
-    if not (AGENT / "client-kubelet.crt").exists():
-        pair = retrying(
-            lambda: Client(url, token, "node").get("client-kubelet.crt", Name=name, Password=password.read_text())
-        )
-        write_pair(AGENT / "client-kubelet", pair)
+    pair = retrying(
+        lambda: Client(url, token, "node").get("client-kubelet.crt", Name=name, Password=password.read_text())
+    )
+    write_pair(AGENT / "client-kubelet", pair)
     write(AGENT / "kubelet.kubeconfig", kubeconfig(host, AGENT / "server-ca.crt", AGENT / "client-kubelet"))
     serve_kubelet_port()
 
@@ -369,13 +394,24 @@ def be_node(config, url, token, roles):
         time.sleep(10)
 
 
+def rotate():
+    for path in list(AGENT.glob("client-kubelet.*")):
+        write(AGENT / f"tls-{time.time():.0f}" / path.name, path.read_text())
+        path.unlink()
+
+
 def main():
     sys.stdout.reconfigure(line_buffering=True)
     if sys.argv[1] == "--version":
         return print(f"{NAME} version {VERSION} (stand-in)")
     if sys.argv[1] == "kubectl":
         return os.execvp("kubectl", sys.argv[1:])
+    if sys.argv[1:3] == ["certificate", "rotate"]:
+        return rotate()
     config = read_config()
+    if config.get("cloud-provider-name") == "aws" or config.get("node-name-from-cloud-provider-metadata"):
+        # The real one asks the metadata service, and takes this where none answers.
+        config["node-name"] = socket.getfqdn()
     if "node-external-ip" in config and config.keys() & {"cloud-provider-name", "cloud-provider-config"}:
         sys.exit("can't set node-external-ip while using cloud provider")
     if config.get("profile") == "cis":

@@ -4,8 +4,8 @@ import json
 import pytest
 import yaml
 from ansible_collections.kubejoin.nodes.plugins.module_utils.errors import JoinError
-from ansible_collections.kubejoin.nodes.plugins.module_utils.nodes import summarise
-from ansible_collections.kubejoin.nodes.plugins.plugin_utils import new_pki
+from ansible_collections.kubejoin.nodes.plugins.module_utils.nodes import ETCD_LABEL, summarise
+from ansible_collections.kubejoin.nodes.plugins.plugin_utils import new_pki, pki
 from ansible_collections.kubejoin.nodes.plugins.plugin_utils.distributions import DISTRIBUTIONS
 from ansible_collections.kubejoin.nodes.plugins.plugin_utils.distributions.rancher import join_tokens, observed
 from ansible_collections.kubejoin.nodes.plugins.plugin_utils.formats.cluster_api import manifests
@@ -13,8 +13,8 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes
 
 from tests import samples, support
-from tests.unit.planned import blockers, sent_files, user_data, written_files
-from tests.unit.world import CONTROL_PLANE, NOW, World, facts
+from tests.unit.planned import blockers, row, sent_files, user_data, written_files
+from tests.unit.world import CONTROL_PLANE, NOW, World, facts, node
 
 CONFIG = "/var/lib/kubejoin/stage/config.yaml"
 CA = support.key_pair("ca").certificate
@@ -28,17 +28,17 @@ def config(role="worker", **settings):
 
 
 class K3sWorld(World):
-    def __init__(self, arguments, labels=(observed.ETCD_LABEL,), **settings):
+    def __init__(self, arguments, labels=(ETCD_LABEL,), **settings):
         super().__init__({"s2": settings})
-        node = {
+        server = {
             "metadata": {"name": "cp1", "uid": "1", "labels": dict.fromkeys((CONTROL_PLANE, *labels), "true")},
             "status": {
                 "addresses": self.control_planes[0]["addresses"],
                 "nodeInfo": {"kubeletVersion": "v1.34.3+k3s1"},
             },
         }
-        node["metadata"]["annotations"] = {"k3s.io/node-args": str(["server", *arguments.split()]).replace("'", '"')}
-        self.control_planes = [summarise(node) | {"ready": True}]
+        server["metadata"]["annotations"] = {"k3s.io/node-args": str(["server", *arguments.split()]).replace("'", '"')}
+        self.control_planes = [summarise(server) | {"ready": True}]
         self.facts["s2"] = facts("s2", versions={"k3s": "k3s version v1.34.1+k3s1 (abc)"})
         folder = "/var/lib/rancher/k3s/server"
         self.files = {f"{folder}/token": f"K10{HASH}::server:one\n", f"{folder}/agent-token": f"K10{HASH}::node:two\n"}
@@ -55,7 +55,7 @@ def noted(flavour, arguments, environment=()):
         f"{flavour}.io/node-args": json.dumps(["server", *arguments.split()]),
         f"{flavour}.io/node-env": json.dumps(dict(environment)),
     }
-    labels = dict.fromkeys((CONTROL_PLANE, observed.ETCD_LABEL), "true")
+    labels = dict.fromkeys((CONTROL_PLANE, ETCD_LABEL), "true")
     return summarise({"metadata": {"name": "cp1", "uid": "1", "labels": labels, "annotations": annotations}})
 
 
@@ -144,6 +144,7 @@ def test_variables_are_laid_over_the_base():
         ("worker", {"distribution_config": {"node-label": {"a": "b"}}}, "expected a list"),
         ("worker", {"registries": {"configs": {"a": {"auth": {"token": "x"}}}}}, "auth.token: unknown field"),
         ("worker", {"registries": {"configs": {"a": {"auth": {"password": "x"}}}}}, "embed_lasting_secrets"),
+        ("worker", {"distribution_config": {"cloud-provider-config": "/a"}}, "needs cloud-provider-name"),
         ("worker", {"token": "lasting"}, "embed_lasting_secrets"),
         ("worker", {"token": f"K10{'0' * 64}::{support.TOKEN}"}, "pins another CA"),
         ("worker", {"token": "K10abc::x:y"}, "is not a token"),
@@ -339,3 +340,50 @@ def test_a_declared_version_names_its_distribution():
         user_data(kubernetes_version="v1.34.3+k3s1", distribution="rke2")
     with pytest.raises(JoinError, match="give a token that expires"):
         user_data(kubernetes_version="v1.34.3+k3s1", token="password")
+
+
+def test_dedicated_etcd_nodes_are_etcd():
+    world = K3sWorld("--disable-etcd", labels=())
+    world.nodes = [node(f"etcd{n}", f"10.0.0.1{n}", {ETCD_LABEL: "true"}) for n in (1, 2, 3)]
+    assert not blockers(world.plan())
+    world.nodes[0]["ready"] = False
+    assert "the etcd member etcd1 at 10.0.0.11 is stale" in blockers(world.plan())
+
+
+def test_the_rke2_providers_node_name_names_no_node():
+    spec = {"agentConfig": {"nodeName": "prefix"}}
+    manifest = {"apiVersion": "bootstrap.cluster.x-k8s.io/v1beta1", "kind": "RKE2Config", "metadata": {"name": "a"}}
+    assert "prefix" not in str(manifests.settings(json.dumps({**manifest, "spec": spec}), "a", {}))
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"base": {"cloud-provider-name": "aws"}},
+        {"base": {"node-name-from-cloud-provider-metadata": True}, "node_name": "wished"},
+        {"files": drop_in("node-name-from-cloud-provider-metadata: true")},
+    ],
+)
+def test_a_name_from_metadata_is_not_guessed(settings):
+    planned = row(joining("rke2", "", **settings), "s2")
+    assert not planned.problems and planned.name == "" and "RKE2 name the Node" in "".join(planned.notes)
+
+
+def refused_agent(**changes):
+    """The plan's row for an agent of ours that has lost its certificate."""
+    world = K3sWorld("")
+    world.groups = {"kube_control_plane": {"cp1": {}}, "kube_node": {"a1": {}}}
+    world.nodes = [node("a1", "10.0.0.50", {"kubejoin.nodes/host": "a1"}, finished=True) | changes.pop("node", {})]
+    ours = {"recorded_cluster": pki.authority(CA, "").pins[0], "paths": ["/etc/rancher/node/password"]}
+    world.facts["a1"] = facts("a1", leftovers=["/var/lib/rancher/k3s/agent/kubelet.kubeconfig"], **ours | changes)
+    return row(world.plan(), "a1")
+
+
+def test_only_our_own_agent_gets_a_new_token():
+    assert refused_agent().action.value == "new token"
+    assert refused_agent(ip="10.0.0.99").problems
+    assert refused_agent(recorded_cluster="").problems
+    assert refused_agent(paths=[]).problems
+    assert refused_agent(node={"labels": {}}).problems
+    assert refused_agent(node={"leaving": True}).problems
+    assert refused_agent(identity={"name": "other", "status": 401}).problems

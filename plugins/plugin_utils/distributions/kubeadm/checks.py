@@ -96,6 +96,7 @@ def layout(host: Host, cluster: Cluster) -> Layout:
     base = {"caCertPath": f"{certificates_dir(cluster)}/ca.crt", **base_of(host)}
     versions = {"kubeadm": ["kubeadm", "version", "-o", "short"], "kubelet": ["kubelet", "--version"]}
     return {
+        "service": "kubelet",
         "kubelet_kubeconfig": KUBELET_KUBECONFIG,
         "kubelet_pair": ["/var/lib/kubelet/pki/kubelet-client-current.pem"] * 2,
         "kubelet_settings": list(_KUBELET_SETTINGS),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ....module_utils.errors import Problem
+from ....module_utils.nodes import ETCD_LABEL
 from ....module_utils.protocol import ApiAccess, Layout, Observation, Wipe
 from ...model import Bootstrap, Cluster, Credentials, Host, NodeSpec
 from ..base import Distribution
@@ -43,7 +44,7 @@ class Rancher(Distribution):
         self.credentials = RancherCredentials(flavour)
         self.founding = RancherFounding(flavour)
         prefix = f"etcd.{flavour.name}.cattle.io"
-        managed = ManagedEtcd(observed.ETCD_LABEL, checks.ETCD_DATA, f"{prefix}/remove", f"{prefix}/removed-node-name")
+        managed = ManagedEtcd(ETCD_LABEL, checks.ETCD_DATA, f"{prefix}/remove", f"{prefix}/removed-node-name")
         self.etcd = lambda cluster: managed
 
     def cluster(self, observation: Observation) -> Cluster | None:

@@ -37,7 +37,7 @@ def inherited(cluster: Cluster) -> Json:
 def with_drop_ins(flavour: Flavour, host: Host, config: Json) -> Json:
     """The keys that matter here, as the program will read them once the user's files are in place."""
     known, layers = keys.table(flavour.name, host.is_control_plane), [config]
-    wanted = known.keys() & {*keys.OBSERVED, "node-external-ip"}
+    wanted = known.keys() & {*keys.OBSERVED, "node-external-ip", keys.NAME_FROM_METADATA}
     with within("kubejoin_files"):
         for file in sorted(host.settings.files, key=lambda file: file.path):
             in_folder = posixpath.dirname(file.path) == f"{flavour.config_dir}/config.yaml.d"

@@ -11,7 +11,7 @@ from ...addresses import BY_ADDRESS
 from ...inputs import formats, network
 from ...model import Host
 from .. import kubelet
-from . import keys
+from . import agreement, keys
 from .flavours import Flavour
 
 # These are written from the common settings, into which `read_settings` lifts them.
@@ -30,6 +30,11 @@ _REFUSED = {
 def base_of(flavour: Flavour, host: Host) -> tuple[Json, list[str]]:
     with within(kubelet.base_setting(host.settings)):
         return keys.read(host.settings.base_documents or [], flavour.name, host.is_control_plane)
+
+
+def data_dir_of(flavour: Flavour, host: Host) -> str:
+    in_effect = agreement.with_drop_ins(flavour, host, base_of(flavour, host)[0])
+    return str(in_effect.get("data-dir") or flavour.data_dir)
 
 
 def read_settings(flavour: Flavour, host: Host) -> tuple[Host, list[str]]:
@@ -56,4 +61,8 @@ def read_settings(flavour: Flavour, host: Host) -> tuple[Host, list[str]]:
     if settings.registries:
         keys.read_registries(settings.registries, "kubejoin_registries")
     notes = [f"{', '.join(unknown)}: not known to us, and passed on as written"] if unknown else []
-    return replace(host, settings=replace(settings, **changes)), notes
+    in_effect = agreement.with_drop_ins(flavour, host, base)
+    is_renamed = bool(in_effect.get(keys.NAME_FROM_METADATA)) or in_effect.get("cloud-provider-name") == "aws"
+    if is_renamed:
+        notes.append("its config makes RKE2 name the Node from the cloud's metadata, whatever other name is given")
+    return replace(host, settings=replace(settings, **changes), named_by_distribution=is_renamed), notes

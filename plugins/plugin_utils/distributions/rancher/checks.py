@@ -11,7 +11,7 @@ from ...inputs.formats import Version
 from ...model import Cluster, Host, NodeSpec
 from .. import artifacts, kubelet
 from . import join_tokens, node_config
-from .base_config import base_of
+from .base_config import base_of, data_dir_of
 from .flavours import Flavour
 
 NODE_PASSWORD = "/etc/rancher/node/password"
@@ -25,8 +25,9 @@ def traces(data_dir: str) -> tuple[str, ...]:
 
 
 def layout(flavour: Flavour, host: Host) -> Layout:
-    data_dir = base_of(flavour, host)[0].get("data-dir", flavour.data_dir)
+    data_dir = data_dir_of(flavour, host)
     return {
+        "service": flavour.unit(host.is_control_plane),
         "kubelet_kubeconfig": f"{data_dir}/agent/kubelet.kubeconfig",
         "kubelet_pair": [f"{data_dir}/agent/client-kubelet.{ending}" for ending in ("crt", "key")],
         "kubelet_settings": [f"{flavour.config_dir}/config.yaml", f"{flavour.config_dir}/config.yaml.d/*"],
@@ -100,6 +101,7 @@ def _as_server(flavour: Flavour, spec: NodeSpec, cluster: Cluster) -> list[Probl
             Problem("the servers use an external datastore", "set datastore-endpoint", "kubejoin_distribution_config")
         )
     if details.get("has_etcd") is False and not details["has_datastore"]:
-        fix = "restart the first server with `cluster-init: true`, which moves it to etcd"
+        how = "with `cluster-init: true`, which moves it to etcd" if flavour.name == "k3s" else "on etcd"
+        fix = f"restart the first server {how}"
         found.append(Problem("the cluster runs on SQLite, which no other server can join", fix))
     return found

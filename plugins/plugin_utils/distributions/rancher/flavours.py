@@ -17,6 +17,9 @@ class Flavour:
     images: str  # how the names of the release's image archives begin
     founding_keys: Mapping[str, object]
 
+    def unit(self, is_server: bool) -> str:
+        return self.units[0 if is_server else 1]
+
     @property
     def config_dir(self) -> str:
         return f"/etc/rancher/{self.name}"
@@ -30,7 +33,7 @@ RKE2 = Flavour(
     name="rke2",
     supervisor_port=9345,
     units=("rke2-server", "rke2-agent"),
-    kubectl=(("/var/lib/rancher/rke2/bin/kubectl",), ("kubectl",)),
+    kubectl=(("{rke2_data}/bin/kubectl",), ("kubectl",)),
     releases="https://github.com/rancher/rke2/releases/download",
     programs={"amd64": "rke2.linux-amd64.tar.gz", "arm64": "rke2.linux-arm64.tar.gz"},
     images="rke2-images",

@@ -4,6 +4,7 @@
 rancher_install() {
   local program sums image prefix=/usr/local
   [[ $("$rancher" --version 2>/dev/null) != *" $1 "* ]] || return 0
+  ! rpm -q "$rancher-common" >/dev/null 2>&1 || kubejoin_fail "another release is installed from RPMs: install $1 the same way"
   sums=sha256sum-$(kubejoin_architecture).txt
   program=$3
   [ "$(kubejoin_architecture)" = amd64 ] || program=$4
@@ -28,9 +29,11 @@ rancher_unpack() {
   mkdir -p "$unpacked" "$2"
   tar -xzf "$1" -C "$unpacked"
   tar -xzf "$1" -C "$2" --no-overwrite-dir --no-same-owner --exclude bin/rke2
-  if [ "$2" != /usr/local ]; then
-    for unit in "$2"/lib/systemd/system/rke2-*.service; do sed "s|/usr/local|$2|g" "$unit" >"/etc/systemd/system/${unit##*/}"; done
-  fi
+  # Not where the archive has them: /usr/local may be mounted only after systemd has read its units.
+  for unit in "$2"/lib/systemd/system/rke2-*.service; do
+    sed -i "s|/usr/local|$2|g" "$unit"
+    kubejoin_install "$unit" "/etc/systemd/system/${unit##*/}" 644
+  done
   # Last, so that a version found here means a whole installation.
   kubejoin_install "$unpacked/bin/rke2" "$2/bin/rke2" 755
 }

@@ -8,6 +8,26 @@ rancher_check_server() {
   [ "$status" != 401 ] || kubejoin_fail "wrong token: the server refuses it. Use a live token of this cluster, or let the run make one"
 }
 
+# Then the agent never offers its certificate, and needs its token again at every start.
+rancher_check_trust() {
+  ! curl -q -sg --noproxy '*' -m 10 -o /dev/null "https://$KUBEJOIN_ADDRESS/cacerts" ||
+    kubejoin_fail "its system trusts the cluster's CA, so a token that expires would fail at the next restart. Give the agent token in kubejoin_token"
+}
+
+rancher_set_token() {
+  local config=/etc/rancher/$rancher/config.yaml
+  grep -hv '^token:' "$config" | cat - "$1" >"$kubejoin_stage/config.yaml"
+  systemctl stop "$rancher_unit"
+  kubejoin_place "$kubejoin_stage/config.yaml" "$config" 600
+}
+
+# Only the RPM's unit switches it on.
+rancher_use_selinux() {
+  [ "$(getenforce 2>/dev/null)" = Enforcing ] || return 0
+  semodule -l | grep -qw rke2 || kubejoin_fail "SELinux is enforcing: install rke2-selinux in a pre command, or set selinux: false"
+  grep -q '^selinux:' "$1" || echo 'selinux: true' >>"$1"
+}
+
 rancher_configure() {
   local config=/etc/rancher/$rancher/config.yaml
   kubejoin_fill_blanks
@@ -16,7 +36,7 @@ rancher_configure() {
 }
 
 rancher_place_unit() {
-  systemctl list-unit-files "$rancher_unit.service" >/dev/null || kubejoin_place "$@"
+  systemctl cat "$rancher_unit.service" >/dev/null 2>&1 || kubejoin_place "$@"
 }
 
 rancher_profile() {
@@ -34,17 +54,25 @@ rancher_profile() {
 
 rancher_api() {
   local agent=$rancher_data/agent
-  kubejoin_curl -f -o /dev/null --cert "$agent/client-kubelet.crt" --key "$agent/client-kubelet.key" "$1"
+  kubejoin_curl -f --cert "$agent/client-kubelet.crt" --key "$agent/client-kubelet.key" "$@"
+}
+
+# The server tells whom its certificate names.
+rancher_learn_name() {
+  local review='{"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"}'
+  review=$(rancher_api -H 'Content-Type: application/json' -d "$review" "$1/apis/authentication.k8s.io/v1/selfsubjectreviews") &&
+    [[ $review =~ system:node:([-.a-z0-9]+) ]] && KUBEJOIN_NODE_NAME=${BASH_REMATCH[1]}
 }
 
 rancher_registered() {
   local server
   systemctl -q is-active "$rancher_unit" && server=$(sed -n 's/^ *server: *//p' "$rancher_data/agent/kubelet.kubeconfig") &&
-    rancher_api "$server/api/v1/nodes/$KUBEJOIN_NODE_NAME"
+    { [ "$rancher_names_the_node" != True ] || rancher_learn_name "$server"; } &&
+    rancher_api -o /dev/null "$server/api/v1/nodes/$KUBEJOIN_NODE_NAME"
 }
 
 rancher_serves() {
-  rancher_api "https://127.0.0.1:$1/readyz"
+  rancher_api -o /dev/null "https://127.0.0.1:$1/readyz"
 }
 
 rancher_known_failure() {
@@ -70,8 +98,8 @@ rancher_start() {
     # A server logs the 401s that it gives to others, and a mirror's are not final.
     journal=$(journalctl -u "$rancher_unit" --since "$since" -o cat --no-pager | sed '/Sending HTTP\|Failed to get image from endpoint/d')
     if cause=$(rancher_known_failure "$journal") || ((SECONDS >= kubejoin_deadline)); then
-      # A server that may already vote in etcd is left running.
-      [[ $kubejoin_role != worker && -d $rancher_data/server/db/etcd/member ]] || systemctl -q disable --now "$rancher_unit"
+      # A member is left running, and so is a server that may already vote in etcd.
+      [[ ! -e $kubejoin_claim || $kubejoin_role != worker && -d $rancher_data/server/db/etcd/member ]] || systemctl -q disable --now "$rancher_unit"
       kubejoin_fail "${cause:-gave up after kubejoin_join_timeout: $(tail -n 5 <<<"$journal")}"
     fi
     tail -n 1 <<<"$journal" >"$kubejoin_stage/waiting"

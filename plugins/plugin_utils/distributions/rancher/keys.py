@@ -10,6 +10,7 @@ from ....module_utils.protocol import Json
 from ...inputs import readers
 from ...inputs.readers import Reader, list_of, mapping_of, record, strict_boolean, text
 
+NAME_FROM_METADATA = "node-name-from-cloud-provider-metadata"
 _COMPONENTS = (
     "kube-apiserver",
     "kube-scheduler",
@@ -78,7 +79,7 @@ _OWN_ANY_NODE = {
         _each("control-plane-{}", "resource-requests resource-limits probe-configuration")
         + _each("{}-extra-mount", _COMPONENTS)
         + _each("{}-extra-env", _COMPONENTS),
-        "node-name-from-cloud-provider-metadata",
+        NAME_FROM_METADATA,
     ),
     "k3s": _table(
         "flannel-iface flannel-conf flannel-cni-conf vpn-auth vpn-auth-file image-service-endpoint",

@@ -40,6 +40,8 @@ def mismatches(flavour: Flavour, spec: NodeSpec, cluster: Cluster) -> list[Probl
         cause = "RKE2 does not start with both this and a cloud provider"
         fix = "remove the external address, and keep the provider, on which the cluster's storage drivers may depend"
         found.append(Problem(cause, fix, "kubejoin_external_ip" if spec.settings.external_ip else "node-external-ip"))
+    if own.get("cloud-provider-config") and not own.get("cloud-provider-name"):
+        found.append(Problem("needs cloud-provider-name beside it", "add that, or remove it", "cloud-provider-config"))
     if host.is_control_plane and not host.founds:
         given = agreement.with_drop_ins(flavour, host, base_of(flavour, host)[0])
         found += agreement.problems(flavour, given, own, agreement.servers_of(flavour, host, cluster))
@@ -87,7 +89,7 @@ def build(flavour: Flavour, spec: NodeSpec, cluster: Cluster, credentials: Crede
     base_taints = base_of(flavour, host)[0].get("node-taint")
     taints = kubelet.taints_of(spec, base_taints and [formats.taint(text, "node-taint") for text in base_taints])
     node = {
-        "node-name": spec.name or blanks.node_name(),
+        "node-name": spec.name or (not host.named_by_distribution and blanks.node_name()),
         "node-ip": kubelet.pins_its_address(spec) and (",".join(spec.ips) or blanks.node_ips()),
         "node-external-ip": settings.external_ip,
         "node-label": list(map(blanks.text, labels)),

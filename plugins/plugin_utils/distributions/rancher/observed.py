@@ -5,6 +5,7 @@ from __future__ import annotations
 from contextlib import suppress
 
 from ....module_utils.errors import JoinError, refuse
+from ....module_utils.nodes import ETCD_LABEL
 from ....module_utils.protocol import Json, Observation
 from ... import pki
 from ...inputs import formats, network, readers
@@ -13,7 +14,6 @@ from . import join_tokens, keys
 from .flavours import Flavour
 
 ROOT_CA = "/api/v1/namespaces/kube-system/configmaps/kube-root-ca.crt"
-ETCD_LABEL = "node-role.kubernetes.io/etcd"
 
 
 def cluster(flavour: Flavour, observation: Observation) -> Cluster | None:
@@ -48,7 +48,7 @@ def cluster(flavour: Flavour, observation: Observation) -> Cluster | None:
             "ca_hash": join_tokens.ca_hash(served),
             "config": config,
             "servers": configs,
-            "has_etcd": any(ETCD_LABEL in node.labels for node in servers),
+            "has_etcd": any(ETCD_LABEL in n["labels"] for n in (*observation["control_planes"], *observation["nodes"])),
             "has_datastore": any("datastore-endpoint" in node.flags for node in servers),
         },
     )

@@ -47,6 +47,6 @@ rancher_reset() {
   if command -v "$rancher-killall.sh" >/dev/null; then env "${rancher^^}_DATA_DIR=$rancher_data" "$rancher-killall.sh"; else rancher_kill_pods; fi
   [ ! -d "$snapshots" ] || mountpoint -q "$snapshots" || mv "$snapshots" "$rancher_data/snapshots-until-$(date +%s)"
   rm -rf "$rancher_data"/{server/db/etcd/member,agent/{etc,pod-manifests}} /etc/rancher/node "/etc/rancher/$rancher"/{config,"$rancher"}.yaml
-  rm -f "$rancher_data"/agent/*.{crt,key,kubeconfig}
+  rm -rf "$rancher_data"/agent/{*.{crt,key,kubeconfig},tls-[0-9]*}
   [ ! -d "$rancher_data/server" ] || rancher_empty "$rancher_data/server"
 }

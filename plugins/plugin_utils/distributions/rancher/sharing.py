@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from urllib.parse import quote
 
 from ....module_utils.api_paths import SYSTEM_SECRETS
@@ -10,7 +11,7 @@ from ....module_utils.errors import refuse
 from ...inputs.variables import Settings
 from ...model import Cluster, Credentials, Host
 from ..parts import CredentialsPart, Sharing, SharingInputs, SharingNeeds
-from . import checks, join_tokens
+from . import bootstrap, checks, join_tokens
 from .flavours import Flavour
 
 
@@ -21,6 +22,7 @@ class RancherCredentials(CredentialsPart):
     def __init__(self, flavour: Flavour) -> None:
         self._flavour = flavour
         self.token_group = f"system:bootstrappers:{flavour.name}:default-node-token"
+        self.new_token = partial(bootstrap.new_token, flavour)
 
     def name_records(self, name: str) -> list[str]:
         return [f"{SYSTEM_SECRETS}/{quote(name, safe='')}.node-password.{self._flavour.name}"]

@@ -7,17 +7,13 @@ from glob import escape
 from ....module_utils.protocol import Wipe
 from ... import shell
 from ...model import Host
-from .base_config import base_of
+from .base_config import data_dir_of
 from .checks import ETCD_DATA, NODE_PASSWORD
 from .flavours import Flavour
 
 
-def _data_dir(flavour: Flavour, host: Host) -> str:
-    return str(base_of(flavour, host)[0].get("data-dir", flavour.data_dir))
-
-
 def _script(flavour: Flavour, host: Host, *command: str) -> str:
-    variables = shell.assignments(rancher=flavour.name, rancher_data=_data_dir(flavour, host))
+    variables = shell.assignments(rancher=flavour.name, rancher_data=data_dir_of(flavour, host))
     return variables + shell.functions_in(__file__, "reset.sh") + shell.call(*command)
 
 
@@ -26,9 +22,17 @@ def fence_script(flavour: Flavour, host: Host) -> str:
 
 
 def wipe(flavour: Flavour, host: Host) -> Wipe:
-    data_dir, admin = _data_dir(flavour, host), f"{flavour.config_dir}/{flavour.name}.yaml"
+    data_dir, admin = data_dir_of(flavour, host), f"{flavour.config_dir}/{flavour.name}.yaml"
     data = escape(data_dir)
-    secret = ("agent/*.key", "server/tls/*.key", "server/tls/etcd/*.key", "server/cred/*", "server/*token", ETCD_DATA)
+    secret = (
+        "agent/*.key",
+        "agent/tls-[0-9]*",
+        "server/tls/*.key",
+        "server/tls/etcd/*.key",
+        "server/cred/*",
+        "server/*token",
+        ETCD_DATA,
+    )
     return Wipe(
         stop=_script(flavour, host, "rancher_stop", *flavour.units),
         reset=_script(flavour, host, "rancher_reset"),

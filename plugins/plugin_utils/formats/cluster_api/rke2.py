@@ -74,13 +74,14 @@ _agent = _keys(
         "loadBalancerPort": "lb-server-port",
         "podSecurityAdmissionConfigFile": "pod-security-admission-config-file",
     },
-    nodeName=_key("node-name"),
+    # The provider calls it a prefix, and never uses it.
+    nodeName=lambda value, path: {},
     nodeLabels=_key("node-label"),
     kubelet=_keys({}, extraArgs=_key("kubelet-arg"), extraEnv=_BY_HAND, extraMounts=_BY_HAND, overrideImage=_BY_HAND),
     kubeProxy=_component("kube-proxy"),
     ntp=_key("ntp", common.ntp),
     format=_key("format", one_of("cloud-config", "ignition")),
-    **dict.fromkeys(("nodeNamePrefix", "nodeAnnotations", "imageCredentialProviderConfigMap", "resolvConf"), _BY_HAND),
+    **dict.fromkeys(("nodeAnnotations", "imageCredentialProviderConfigMap", "resolvConf"), _BY_HAND),
     **dict.fromkeys(("airGapped", "airGappedChecksum"), not_carried("set mirror to the file:// URL of the artifacts")),
     additionalUserData=not_carried("move it to cloud_config or ignition_config"),
 )
