@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from . import api_servers, drain_costs, etcd
 from .api import Api
-from .api_paths import CERTIFICATE_REQUESTS, NODES, SYSTEM_SECRETS
+from .api_paths import CERTIFICATE_REQUESTS, INFRASTRUCTURE, NODES, SYSTEM_SECRETS
 from .cluster_access import first_present, pem_in, reach, require_current_certificate
 from .errors import JoinError
 from .nodes import CONTROL_PLANE_LABEL, HOST_LABEL, short_name, summarise
@@ -54,13 +54,18 @@ def _observation(request: ObserveRequest, index: int) -> Observation:
         return Observation(
             access=index,
             version=version,
-            objects={path: api.get(path) for path in request["paths"]},
+            objects={path: _observed(api, path) for path in request["paths"]},
             control_planes=control_planes,
             etcd_names=etcd.member_names(access["etcd"], control_planes) if access["etcd"] else None,
             has_ready_node=any(node["ready"] for node in control_planes) or _has_ready_node(api),
             nodes=find_nodes(api, request["names"], request["host_ids"]),
             tokens=[secret["metadata"] for secret in _our_secrets(api, _NAMES_ONLY)],
         )
+
+
+def _observed(api: Api, path: str) -> Json | None:
+    # Every cluster is asked for OpenShift's platform, and a join can do without it.
+    return api.send("GET", path, tolerate=(403, 404)) if path == INFRASTRUCTURE else api.get(path)
 
 
 def trusted_ca(request: ObserveRequest) -> TrustedCa:

@@ -128,6 +128,34 @@ def test_the_guides_inventory(cluster, controller):
     assert image.ignition_findings((controller.output("w4") / "config.ign").read_text()) == ""
 
 
+def test_the_platform_is_read_from_the_cluster(cluster, controller):
+    group, schema = "config.openshift.io", {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+    definition = {
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": f"infrastructures.{group}"},
+        "spec": {
+            "group": group,
+            "scope": "Cluster",
+            "names": {"kind": "Infrastructure", "plural": "infrastructures"},
+            "versions": [{"name": "v1", "served": True, "storage": True, "schema": {"openAPIV3Schema": schema}}],
+        },
+    }
+    infrastructure = {"apiVersion": f"{group}/v1", "kind": "Infrastructure", "metadata": {"name": "cluster"}}
+    kubeconfig = str(cluster.admin.path("/etc/kubernetes/admin.conf"))
+    worker, name = {"via": "ignition", "node_ip": "10.0.0.25"}, "ip-10-0-0-25.ec2.internal"
+    cluster.kubectl("create -f -", json.dumps(definition))
+    try:
+        cluster.kubectl(f"wait --for condition=Established crd/infrastructures.{group}")
+        cluster.kubectl("create -f -", json.dumps({**infrastructure, "status": {"platformStatus": {"type": "AWS"}}}))
+        controller.inventory({}, {"w5": worker}, kubeconfig=kubeconfig)
+        controller.join().failed_with("w5: kubejoin_node_name: on AWS the kubelet")
+        controller.inventory({}, {"w5": {**worker, "node_name": name}}, kubeconfig=kubeconfig)
+        controller.join().succeeded()
+    finally:
+        cluster.kubectl(f"delete crd infrastructures.{group}")
+
+
 def test_what_openshift_cannot_do_is_refused(cluster, controller):
     boot = {"via": "ignition", "node_ip": "10.0.0.30"}
     workers = {"ssh": {}, "token": {**boot, "token": support.TOKEN}, "args": {**boot, "kubelet_args": {"v": 2}}}

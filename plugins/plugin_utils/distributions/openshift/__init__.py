@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 
+from ....module_utils.api_paths import INFRASTRUCTURE
 from ....module_utils.errors import Problem, raise_all, within
 from ....module_utils.protocol import Observation
 from ...inputs import formats, network
@@ -12,8 +13,11 @@ from ...openshift.installer.config_server import pointer_parts
 from .. import certificate_requests
 from ..base import Distribution
 from ..parts import ApprovalPart
+from . import node_names
 
 _SECRETS = "/api/v1/namespaces/openshift-machine-api/secrets"
+# The operator keeps the first one current. The installer's is there on every release.
+_POINTERS = (f"{_SECRETS}/worker-user-data-managed", f"{_SECRETS}/worker-user-data")
 _OPERATOR = "the machine-config-operator decides that on OpenShift"
 _REFUSED = {
     ("token", "certificate_key", "pki_dir"): ("OpenShift has no join secrets", "remove it"),
@@ -36,8 +40,7 @@ _REFUSED = {
 
 class OpenShift(Distribution):
     name = "openshift"
-    # The operator keeps the first one current. The installer's is there on every release.
-    observed_paths = (f"{_SECRETS}/worker-user-data-managed", f"{_SECRETS}/worker-user-data")
+    observed_paths = (*_POINTERS, INFRASTRUCTURE)
     kubelet_takes_labels = False
     registers_by_approval = True
 
@@ -45,13 +48,15 @@ class OpenShift(Distribution):
         return certificate_requests.decide
 
     def cluster(self, observation: Observation) -> Cluster | None:
-        secret = next(filter(None, map(observation["objects"].get, self.observed_paths)), None)
+        secret = next(filter(None, map(observation["objects"].get, _POINTERS)), None)
         if secret is None:
             return None
         with within(f"Secret openshift-machine-api/{secret['metadata']['name']}"):
             pointer, authority = pointer_parts(base64.b64decode((secret.get("data") or {}).get("userData", "")))
             server = network.endpoint("/".join(pointer["ignition"]["config"]["merge"][0]["source"].split("/")[:3]), "")
         version = formats.version(observation["version"], "the API server's version")
+        status = (observation["objects"].get(INFRASTRUCTURE) or {}).get("status") or {}
+        platform = (status.get("platformStatus") or {}).get("type") or status.get("platform")
         return Cluster(
             self.name,
             version,
@@ -59,7 +64,7 @@ class OpenShift(Distribution):
             server,
             has_ready_node=observation["has_ready_node"],
             live=True,
-            details=pointer,
+            details={"pointer": pointer, "platform": platform},
         )
 
     def read_settings(self, host: Host) -> tuple[Host, list[str]]:
@@ -82,15 +87,15 @@ class OpenShift(Distribution):
             )
         if not cluster.live:
             found.append(Problem("the pointer config is read from the cluster", "set it", "kubejoin_kubeconfig"))
-        if not spec.name:
-            found.append(
-                Problem("certificates are approved for a name known beforehand", "set it", "kubejoin_node_name")
-            )
+        found += node_names.problems(spec, cluster)
         if not settings.node_ip and not network.as_ip(spec.host.ssh_address):
             found.append(
                 Problem("the serving certificate is approved for a known address", "set it", "kubejoin_node_ip")
             )
         return found
 
+    def notes(self, spec: NodeSpec, cluster: Cluster) -> list[str]:
+        return node_names.notes(spec, cluster)
+
     def bootstrap(self, spec: NodeSpec, cluster: Cluster, credentials: Credentials) -> Bootstrap:
-        return Bootstrap(pointer=dict(cluster.details))
+        return Bootstrap(pointer=dict(cluster.details["pointer"]))
