@@ -77,3 +77,26 @@ def test_without_user_provisioned_dns_nothing_changes(tmp_path):
     _, result = run_module(tmp_path, "bootstrap_ignition", {"path": "install", "private": ["10.0.0.2"]})
     assert not result["changed"] and "does not use user-provisioned DNS" in result["msg"]
     assert contents(tmp_path / "install") == before
+
+
+def test_a_pool_that_only_a_kubelet_config_feeds(tmp_path):
+    shutil.copytree(support.ROOT / "docs/examples/machine-config", tmp_path, dirs_exist_ok=True)
+    group = "machineconfiguration.openshift.io"
+    pool = {
+        "apiVersion": f"{group}/v1",
+        "kind": "MachineConfigPool",
+        "metadata": {"name": "big", "labels": {"size": "big"}},
+        "spec": {"machineConfigSelector": {"matchLabels": {f"{group}/role": "big"}}},
+    }
+    support.write_json(tmp_path / "manifests/pool.json", pool)
+
+    def selecting(size):
+        spec = {"machineConfigPoolSelector": {"matchLabels": {"size": size}}}
+        kubelet = {"apiVersion": f"{group}/v1", "kind": "KubeletConfig", "metadata": {"name": "pods"}, "spec": spec}
+        support.write_json(tmp_path / "manifests/kubelet.json", kubelet)
+        return run_module(tmp_path, "machine_config", OPTIONS)
+
+    selecting("small")[0].failed_with("pool big: spec.machineConfigSelector: matches no MachineConfig")
+    run, result = selecting("big")
+    run.succeeded()
+    assert (result["pools"]["big"]["sources"], result["not_rendered"]) == ([], ["kubelet.json: KubeletConfig/pods"])

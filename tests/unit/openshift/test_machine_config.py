@@ -124,6 +124,110 @@ def test_errors_name_the_file(config, selector, message):
         render(config, selector=selector)
 
 
+def read(*objects):
+    return manifests.read({f"{number}.json": json.dumps(each).encode() for number, each in enumerate(objects)})
+
+
+def manifest(kind, name="img", api_version=manifests.API_VERSION, **spec):
+    return {"apiVersion": api_version, "kind": kind, "metadata": {"name": name}, "spec": spec}
+
+
+IMAGE = f"registry.example:5000/os:latest@sha256:{'0' * 64}"
+IMAGE_POOL = manifest("MachineConfigPool", machineConfigSelector=roles("img"))
+
+
+def os_config(image=IMAGE, pool_name="img"):
+    found = manifest("MachineOSConfig", machineConfigPool={"name": pool_name})
+    found["metadata"]["annotations"] = {f"{manifests.GROUP}/pre-built-image": image}
+    return found
+
+
+def test_a_pre_built_image_is_enough_for_a_pool():
+    found = read(os_config(), IMAGE_POOL)
+    rendered = rendering.render(found.pools["img"], found.configs, {"spec": {"baseOSContainerImage": "base"}})
+    assert (rendered.sources, found.not_rendered) == (["10-prebuiltimage-osimageurl-img"], [])
+    assert rendered.config["spec"]["osImageURL"] == IMAGE
+    assert rendered.config["metadata"]["annotations"] == {f"{manifests.GROUP}/os-image-url-overridden": "true"}
+
+
+def test_an_image_that_the_cluster_is_to_build_is_listed():
+    found = read(os_config(""), IMAGE_POOL)
+    assert (found.configs, found.not_rendered) == ([], ["0.json: MachineOSConfig/img"])
+
+
+@pytest.mark.parametrize(
+    ("config", "message"),
+    [
+        (os_config("registry.example/os:latest"), "0.json: .*pre-built-image: .*@sha256:"),
+        (os_config(f"os@sha256:{'0' * 64}"), "0.json: .*pre-built-image: .*registry"),
+        (os_config(pool_name="imgs"), "0.json: spec.machineConfigPool.name: .*'imgs'"),
+    ],
+)
+def test_a_wrong_pre_built_image(config, message):
+    with pytest.raises(JoinError, match=message):
+        read(config, IMAGE_POOL)
+
+
+def test_a_pool_takes_a_stream_or_an_image():
+    streaming = manifest("MachineConfigPool", machineConfigSelector=roles("img"), osImageStream={"name": "rhel-10"})
+    found = read(os_config(), streaming)
+    with pytest.raises(JoinError, match=r"1\.json: pool img: spec\.osImageStream"):
+        rendering.render(found.pools["img"], found.configs, {})
+
+
+def test_an_extension_of_earlier_releases():
+    assert render(machine_config("a", file={"mode": 384}, extensions=["wasm"])).config["spec"]["extensions"] == ["wasm"]
+
+
+@pytest.mark.parametrize(
+    ("api_version", "kind", "meant"),
+    [
+        ("machineconfigurations.openshift.io/v1", "ControllerConfig", f"apiVersion: {manifests.API_VERSION}"),
+        ("machineconfig.openshift.io/v1", "MachineConfigPool", f"apiVersion: {manifests.API_VERSION}"),
+        (manifests.GROUP, "MachineConfig", f"apiVersion: {manifests.API_VERSION}"),
+        ("v1", "MachineOSConfig", f"apiVersion: {manifests.API_VERSION}"),
+        (manifests.API_VERSION, "Machineconfig", "kind: MachineConfig\\."),
+        (manifests.API_VERSION, "MachineConfigPools", "kind: MachineConfigPool\\."),
+        ("config.openshift.io/v1", "ApiServer", "kind: APIServer"),
+    ],
+)
+def test_a_near_miss_is_named(api_version, kind, meant):
+    with pytest.raises(JoinError, match=f"0.json: .*{kind}.*{meant}"):
+        read(manifest(kind, "cluster", api_version))
+
+
+@pytest.mark.parametrize(
+    ("api_version", "kind"),
+    [
+        (manifests.API_VERSION, "MachineConfigNode"),
+        (manifests.API_VERSION, "MachineOSBuild"),
+        ("operator.openshift.io/v1", "MachineConfiguration"),
+        ("machine.openshift.io/v1beta1", "Machine"),
+        ("pkg.crossplane.io/v1alpha1", "ControllerConfig"),
+        ("config.openshift.io/v1", "APIServer"),
+    ],
+)
+def test_a_real_kind_is_no_near_miss(api_version, kind):
+    assert read(manifest(kind, api_version=api_version)).skipped == [f"0.json: {kind}/img"]
+
+
+def test_an_edited_copy_of_a_built_in_pool_wins_in_either_order():
+    built_in = manifest(
+        "MachineConfigPool",
+        "worker",
+        machineConfigSelector={"matchLabels": {ROLE: "worker"}},
+        nodeSelector={"matchLabels": {"node-role.kubernetes.io/worker": ""}},
+    )
+    built_in["metadata"]["labels"] = {f"{manifests.GROUP}/mco-built-in": ""}
+    edited = {**built_in, "spec": {**built_in["spec"], "maxUnavailable": 3}}
+    assert read(built_in, edited).pools["worker"].manifest == read(edited, built_in).pools["worker"].manifest == edited
+
+
+def test_alibaba_cloud_has_a_layer():
+    [config] = from_templates({"worker/00/alibabacloud/extensions/ipsec": "x"}, "AlibabaCloud")
+    assert config.spec == {"extensions": ["ipsec"]}
+
+
 def from_templates(tree, platform="VSphere"):
     spec = {"clusterDNSIP": "10.0.0.10", "infra": {"status": {"platformStatus": {"type": platform}}}}
     return templates.machine_configs(

@@ -6,14 +6,26 @@ import base64
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ....module_utils.errors import Problem, collecting, raise_all, refuse, within
 from ....module_utils.protocol import Json
 from ...formats.ignition import config
 from ...inputs import documents
-from ...inputs.readers import anything, list_of, mapping, mapping_of, matching, one_of, record, strict_boolean, text
+from ...inputs.readers import (
+    anything,
+    list_of,
+    mapping,
+    mapping_of,
+    matching,
+    one_of,
+    record,
+    shown,
+    strict_boolean,
+    text,
+)
+from . import near_misses
 
 GROUP = "machineconfiguration.openshift.io"
 API_VERSION = f"{GROUP}/v1"
@@ -35,10 +47,20 @@ _NOT_RENDERED = [
     "OSImageStream",
     "InternalReleaseImage",
 ]
+# The kinds that shape the output, each with its group.
+_USED = {
+    **dict.fromkeys(("MachineConfig", "MachineConfigPool", "ControllerConfig", "MachineOSConfig"), GROUP),
+    "APIServer": "config.openshift.io",
+}
+_PRE_BUILT = f"{GROUP}/pre-built-image"
 _PULL_SECRET_TYPE = "kubernetes.io/dockerconfigjson"
 _JSON_SPACE = re.compile(r'("[^"\\]*(?:\\.[^"\\]*)*")|\s+')
 
 _name = matching(r"[A-Za-z0-9][-A-Za-z0-9_.]{0,199}", "a name of letters, digits, '-', '_' and '.'")
+_image = matching(
+    r"(?=localhost/|[^/]*[.:])[-A-Za-z0-9.:\[\]]+(/[a-z0-9][-a-z0-9_.]*)+(:\w[-\w.]*)?@sha256:[0-9a-f]{64}",
+    "the image with its registry and digest: registry/name@sha256:<64 hexadecimal digits>",
+)
 _strings = mapping_of(text, lambda value, path: "" if value is None else text(value, path))
 _spec = record(
     {
@@ -81,6 +103,9 @@ class Manifests:
     skipped: list[str] = field(default_factory=list)
     not_rendered: list[str] = field(default_factory=list)
     dropped_fields: list[str] = field(default_factory=list)
+    image_pools: list[tuple[str, str]] = field(default_factory=list)  # each pre-built image's file and pool
+    pool_selectors: list[Any] = field(default_factory=list)  # of the kubelet and runtime configs
+    misspelt: list[tuple[str, Problem]] = field(default_factory=list)  # by the kind that was meant
 
 
 def part(parent: Json, *keys: str) -> Json:
@@ -97,31 +122,69 @@ def read(files: Mapping[str, bytes]) -> Manifests:
         with collecting(problems), within(origin):
             for manifest in documents.objects(documents.load_all(content)):
                 _file(manifests, origin, manifest)
+    # Only one ControllerConfig counts, so beside a right one a misspelt one does no harm.
+    problems += [
+        problem for kind, problem in manifests.misspelt if kind != "ControllerConfig" or not manifests.controller
+    ]
     raise_all(problems)
+    raise_all(
+        Problem(
+            f"there is no pool {shown(pool)}", "correct it, or add the pool", f"{origin}: spec.machineConfigPool.name"
+        )
+        for origin, pool in manifests.image_pools
+        if pool not in manifests.pools
+    )
     return manifests
 
 
 def _file(manifests: Manifests, origin: str, manifest: Json) -> None:
     kind, metadata = text(manifest.get("kind"), "kind"), part(manifest, "metadata")
-    group = text(manifest.get("apiVersion"), "apiVersion").rpartition("/")[0]
+    api_version = text(manifest.get("apiVersion"), "apiVersion")
+    group = api_version.rpartition("/")[0]
     title = f"{origin}: {kind}/{metadata.get('name', '')}"
     if (group, kind) == (GROUP, "MachineConfig"):
         manifests.configs.append(_machine_config(manifest, origin, manifests.dropped_fields))
     elif (group, kind) == (GROUP, "MachineConfigPool"):
         pool = Pool(_name(metadata.get("name"), "metadata.name"), origin, manifest)
         # The installer's folder has the built-in pools as well as the user's versions of them.
-        if pool.name not in manifests.pools or f"{GROUP}/mco-built-in" not in part(metadata, "labels"):
+        if pool.name not in manifests.pools or not _is_built_in(pool):
             manifests.pools[pool.name] = pool
+    elif (group, kind) == (GROUP, "MachineOSConfig") and part(metadata, "annotations").get(_PRE_BUILT):
+        manifests.configs.append(image := _pre_built_image(manifest, origin))
+        manifests.image_pools.append((origin, image.labels[ROLE]))
     elif (group, kind) == (GROUP, "ControllerConfig"):
         manifests.controller, manifests.controller_origin = manifest, origin
     elif (group, kind, metadata.get("name")) == ("config.openshift.io", "APIServer", "cluster"):
         manifests.tls_profile = part(manifest, "spec", "tlsSecurityProfile")
     elif (group, kind, metadata.get("name")) == ("", "Secret", "pull-secret"):
         manifests.pull_secret = (origin, manifest)
+    elif near := near_misses.find(api_version, kind, _USED):
+        manifests.misspelt.append((near[0], replace(near[1], setting=origin)))
+        manifests.skipped.append(title)
     elif kind in _NOT_RENDERED and group.endswith(".openshift.io"):
         manifests.not_rendered.append(title)
+        if kind in ("KubeletConfig", "ContainerRuntimeConfig"):
+            manifests.pool_selectors.append(part(manifest, "spec").get("machineConfigPoolSelector"))
     else:
         manifests.skipped.append(title)
+
+
+def _is_built_in(pool: Pool) -> bool:
+    """A user's edited copy often keeps the label, so the spec must be untouched too."""
+    untouched = {
+        "machineConfigSelector": {"matchLabels": {ROLE: pool.name}},
+        "nodeSelector": {"matchLabels": {f"node-role.kubernetes.io/{pool.name}": ""}},
+    }
+    return (
+        f"{GROUP}/mco-built-in" in part(pool.manifest, "metadata", "labels") and pool.manifest.get("spec") == untouched
+    )
+
+
+def _pre_built_image(manifest: Json, origin: str) -> MachineConfig:
+    """Under upstream's name, which decides its place in the merge."""
+    pool = _name(part(manifest, "spec", "machineConfigPool").get("name"), "spec.machineConfigPool.name")
+    image = _image(part(manifest, "metadata", "annotations")[_PRE_BUILT], f"metadata.annotations.{_PRE_BUILT}")
+    return MachineConfig(f"10-prebuiltimage-osimageurl-{pool}", origin, {ROLE: pool}, None, {"osImageURL": image})
 
 
 def _machine_config(manifest: Json, origin: str, dropped_fields: list[str]) -> MachineConfig:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from ....module_utils.errors import Problem, raise_all, refuse, within
+from ....module_utils.errors import JoinError, Problem, raise_all, refuse, within
 from ....module_utils.protocol import Json
 from ...formats.ignition import config, merge
 from ...formats.ignition.schema import CONFIG, ListOf, Object
@@ -15,7 +16,17 @@ from . import naming
 from .manifests import API_VERSION, GROUP, ROLE, MachineConfig, Pool, part
 
 _INTERNAL_MINOR = 5
-_EXTENSIONS = ("two-node-ha", "ipsec", "usbguard", "kerberos", "kernel-devel", "sandboxed-containers", "sysstat")
+# Of any release, since the manifests need not say which theirs is. wasm went in 4.22.
+_EXTENSIONS = (
+    "two-node-ha",
+    "ipsec",
+    "usbguard",
+    "kerberos",
+    "kernel-devel",
+    "sandboxed-containers",
+    "sysstat",
+    "wasm",
+)
 _IMAGES = {"osImageURL": "baseOSContainerImage", "baseOSExtensionsContainerImage": "baseOSExtensionsContainerImage"}
 _requirement = record(
     {"key": text, "operator": one_of("In", "NotIn", "Exists", "DoesNotExist"), "values": list_of(text)},
@@ -52,7 +63,18 @@ def _matcher(value: Any, path: str) -> Callable[[Mapping[str, str]], bool]:
     return lambda labels: all(holds(requirement, labels) for requirement in requirements)
 
 
-def render(pool: Pool, configs: Iterable[MachineConfig], controller: Json) -> Rendered:
+def _is_selected(pool: Pool, selectors: Iterable[Any]) -> bool:
+    for selector in selectors:
+        # It belongs to an object that we do not render, so its faults are not ours to report.
+        with suppress(JoinError):
+            if _matcher(selector, "")(part(pool.manifest, "metadata", "labels")):
+                return True
+    return False
+
+
+def render(
+    pool: Pool, configs: Iterable[MachineConfig], controller: Json, pool_selectors: Iterable[Any] = ()
+) -> Rendered:
     with within(f"{pool.origin}: pool {pool.name}"):
         spec = part(pool.manifest, "spec")
         selects = _matcher(spec.get("machineConfigSelector"), "spec.machineConfigSelector")
@@ -60,19 +82,24 @@ def render(pool: Pool, configs: Iterable[MachineConfig], controller: Json) -> Re
         chosen = sorted(
             (c for c in configs if selects(c.labels)), key=lambda c: (c.labels.get(ROLE) != "worker", c.name)
         )
-        if not chosen:
+        # Upstream would fill such a pool with a config that it generates for the pool's own role.
+        if not chosen and not (selects({ROLE: pool.name}) and _is_selected(pool, pool_selectors)):
             raise refuse("matches no MachineConfig", "correct it, or add one", "spec.machineConfigSelector")
         raise_all(
             Problem(f"selects {each.origin}, which has no labels", "label it") for each in chosen if not each.labels
         )
         merged = merged_spec(chosen, part(controller, "spec"))
+        has_own_image = merged["osImageURL"] != part(controller, "spec").get("baseOSContainerImage", "")
+        if has_own_image and part(spec, "osImageStream").get("name"):
+            cause = "does not go with an osImageURL or a pre-built image for the same pool"
+            raise refuse(cause, "remove one", "spec.osImageStream")
     name = f"rendered-{pool.name}-{naming.digest(merged)}"
     annotations = {
         key: value
         for key, value in part(controller, "metadata", "annotations").items()
         if key == f"{GROUP}/release-image-version"
     }
-    if merged["osImageURL"] != part(controller, "spec").get("baseOSContainerImage", ""):
+    if has_own_image:
         annotations[f"{GROUP}/os-image-url-overridden"] = "true"
     owner = {"apiVersion": API_VERSION, "kind": "MachineConfigPool", "name": pool.name, "uid": ""}
     metadata = {
@@ -136,7 +163,7 @@ def _with_files(ignition: Json, files: list[Json]) -> Json:
 
 
 def _merged_ignition(chosen: list[MachineConfig]) -> Json:
-    merged = chosen[0].ignition or config.at_minor({}, _INTERNAL_MINOR)
+    merged = (chosen[0].ignition if chosen else None) or config.at_minor({}, _INTERNAL_MINOR)
     for child in filter(None, (each.ignition for each in chosen[1:])):
         # New contents must not inherit the old compression and hash. Upstream keeps the hash, and drops the
         # compression even where only the mode changes; both give a config that cannot boot.

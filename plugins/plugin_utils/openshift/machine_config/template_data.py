@@ -20,7 +20,18 @@ _ON_PREMISES = {
     "VSphere": "vsphere",
     "Nutanix": "nutanix",
 }
-_WITH_OWN_LAYER = (*_ON_PREMISES, "AWS", "Azure", "GCP", "Libvirt", "KubeVirt", "PowerVS", "External", "None")
+_WITH_OWN_LAYER = (
+    *_ON_PREMISES,
+    "AWS",
+    "Azure",
+    "GCP",
+    "Libvirt",
+    "KubeVirt",
+    "PowerVS",
+    "AlibabaCloud",
+    "External",
+    "None",
+)
 _EXTERNAL_CLOUDS = [
     "AWS",
     "Azure",

@@ -41,7 +41,7 @@ def render(
     problems: list[Problem] = []
     for name, pool in sorted(found.pools.items()):
         with collecting(problems):
-            rendered[name] = rendering.render(pool, configs, found.controller)
+            rendered[name] = rendering.render(pool, configs, found.controller, found.pool_selectors)
     raise_all(problems)
 
     # Configs first, so that a pool never names one that is not there.
