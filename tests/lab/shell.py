@@ -11,6 +11,7 @@ import sys
 from pathlib import Path
 
 from tests import support
+from tests.lab.harness import rancher
 from tests.lab.harness.clusters import CONTROL_PLANE_NUMBERS, Cluster, Controller, start_balancer
 from tests.lab.harness.machines import OLDEST, VERSION, Lab, Machine, open_lab
 
@@ -43,7 +44,10 @@ def _furnish(lab: Lab, options: argparse.Namespace) -> Path:
     folder = lab.folder / "controller"
     folder.mkdir()
     start_balancer(lab)
-    if members.pop("cp1", None):
+    if options.rancher:
+        rancher.make_backend(Cluster.found(lab, *lab.boot(cp1=everyone.pop("cp1"))))
+        print(f"Releases of the stand-in: {', '.join(rancher.VERSIONS.values())}, at kubejoin_mirror={rancher.MIRROR}")
+    elif members.pop("cp1", None):
         cluster = Cluster.found(lab, *lab.boot(options.version, cp1=everyone["cp1"]), options.version)
         cluster.add(options.version, **members)
         (folder / "admin.conf").write_text(cluster.admin.path("/etc/kubernetes/admin.conf").read_text())
@@ -92,6 +96,7 @@ def main() -> None:
     parser.add_argument("--blank-control-planes", type=int, default=0)
     parser.add_argument("--blank-workers", type=int, default=2)
     parser.add_argument("--version", choices=(VERSION, OLDEST), default=VERSION)
+    parser.add_argument("--rancher", action="store_true", help="cp1 is the API server behind the RKE2 and k3s stand-in")
     parser.add_argument("--no-shell", action="store_true", help="stay up until this process is ended")
     options = parser.parse_args()
     if options.control_planes + options.blank_control_planes > len(CONTROL_PLANE_NUMBERS):

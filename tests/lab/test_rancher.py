@@ -1,6 +1,7 @@
 """RKE2 and k3s, against a stand-in for their programs. All around it is real."""
 
 import json
+import time
 
 import pytest
 import yaml
@@ -214,6 +215,7 @@ def test_an_agent_that_the_server_refuses_gets_a_new_token(lab, cluster, flavour
     controller.join().succeeded()
     uids = {name: node["metadata"]["uid"] for name, node in cluster.nodes().items()}
 
+    time.sleep(11)  # the API server remembers for ten seconds that a token was good
     rotated.sh(f"{flavour} certificate rotate")
     certificate = lapsed.path(f"{data}/agent/client-kubelet.crt")
     certificate.write_bytes(
@@ -222,7 +224,7 @@ def test_an_agent_that_the_server_refuses_gets_a_new_token(lab, cluster, flavour
     trust(trusting, lab.machines["s1"], flavour)
     for machine in machines:
         machine.sh(f"systemctl restart --no-block {flavour}-agent")
-        until(lambda machine=machine: "401" in machine.sh(f"journalctl -n 1 -u {flavour}-agent"), "a refusal", 30)
+        until(lambda machine=machine: "401" in machine.sh(f"journalctl -n 1 -u {flavour}-agent"), machine.name, 30)
     cluster.miss(*names)
 
     run = controller.join("-vvv").failed_with("trusting: ", "its system trusts the cluster's CA", "2 joined, 1 failed")

@@ -121,7 +121,7 @@ def parse_token(token):
 
 def system_trusts(host, port):
     try:
-        return bool(request(ssl.create_default_context(), host, port, "GET", "/cacerts"))
+        return bool(request(trusting("/etc/ssl/certs/ca-certificates.crt"), host, port, "GET", "/cacerts"))
     except ssl.SSLCertVerificationError:
         return False
 

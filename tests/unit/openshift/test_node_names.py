@@ -6,7 +6,7 @@ from ansible_collections.kubejoin.nodes.plugins.module_utils import cluster_read
 from ansible_collections.kubejoin.nodes.plugins.module_utils.errors import JoinError, refuse
 
 from tests import openshift
-from tests.unit.planned import blockers, row
+from tests.unit.planned import blockers
 from tests.unit.world import World
 
 INFRASTRUCTURE = "/apis/config.openshift.io/v1/infrastructures/cluster"
@@ -42,6 +42,8 @@ def writing(path, text):
         ("AWS", {"node_name": "ec2-203-0-113-7.compute-1.amazonaws.com"}, "private DNS name"),
         (None, {"platform": "aws"}, "private DNS name"),
         ("AlibabaCloud", {}, "instance ID"),
+        ("OpenStack", {}, "the server's name"),
+        ("PowerVS", {}, "the instance's host name"),
         ("None", writing("/etc/hostname", "Other\n"), "'other', from your /etc/hostname"),
         ("GCP", {"files": [{"path": "/etc/hostname", "content": "other"}]}, "'other', from your /etc/hostname"),
         ("OpenStack", writing("/etc/kubernetes/node.env", "KUBELET_NODE_NAME=other"), "'other', from your"),
@@ -62,20 +64,14 @@ def test_a_name_that_the_kubelet_will_not_use_is_blocked(platform, settings, mes
         ("AWS", "ip-10-0-0-24.ec2.internal", writing("/etc/hostname", "other")),
         ("AlibabaCloud", "cn-hangzhou.i-bp1abc", {}),
         ("OpenStack", "w4", {"node_name": "server-4"}),
+        ("OpenStack", "w4", {"node_name_from": "inventory"}),
         ("None", "w4", {"platform": "aws"}),
         ("None", "w4", writing("/etc/hostname", "# mine\nW4\n")),
         *((platform, "w4", {}) for platform in ("GCP", "Azure", "VSphere", "Nutanix", "BareMetal", None)),
     ],
 )
 def test_the_kubelets_own_name_passes(platform, host, settings):
-    planned = plan(platform, host, **settings)
-    assert not blockers(planned) and "kubelet" not in str(row(planned, host).notes)
-
-
-@pytest.mark.parametrize("platform", ["OpenStack", "PowerVS"])
-def test_the_plan_asks_about_an_inventory_name_that_may_be_the_instances(platform):
-    planned = plan(platform)
-    assert not blockers(planned) and "kubejoin_node_name" in str(row(planned, "w4").notes)
+    assert not blockers(plan(platform, host, **settings))
 
 
 def test_a_kubeconfig_need_not_be_allowed_to_read_the_platform(monkeypatch):

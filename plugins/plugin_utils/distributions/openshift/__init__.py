@@ -94,8 +94,5 @@ class OpenShift(Distribution):
             )
         return found
 
-    def notes(self, spec: NodeSpec, cluster: Cluster) -> list[str]:
-        return node_names.notes(spec, cluster)
-
     def bootstrap(self, spec: NodeSpec, cluster: Cluster, credentials: Credentials) -> Bootstrap:
         return Bootstrap(pointer=dict(cluster.details["pointer"]))

@@ -57,17 +57,10 @@ def problems(spec: NodeSpec, cluster: Cluster) -> list[Problem]:
     if naming and naming.shape and not re.fullmatch(naming.shape, spec.name):
         cause = f"on {naming.title} the kubelet uses {naming.source}, so it will ask for no certificate as {spec.name}"
         return [Problem(cause, f"set it to {naming.source}, such as {naming.example}", _SETTING)]
-    return []
-
-
-def notes(spec: NodeSpec, cluster: Cluster) -> list[str]:
-    naming = _naming(spec, cluster)
-    # No blocker: a dynamic inventory names its hosts after their instances, and then the name is right.
-    if naming and not naming.shape and spec.name_from == "inventory" and _name_in(spec, _NODE_ENV) is None:
-        return [
-            f"on {naming.title} the kubelet uses {naming.source}. If that is not {spec.name}, set {_SETTING} to it, "
-            "or no certificate will be approved"
-        ]
+    # There any name could be right, so only the user can tell.
+    if naming and not naming.shape and not (spec.settings.node_name or spec.settings.node_name_from):
+        fix = "set it to that; or, if the inventory has those names, set kubejoin_node_name_from to inventory"
+        return [Problem(f"on {naming.title} the kubelet uses {naming.source}, which must be known here", fix, _SETTING)]
     return []
 
 
