@@ -10,7 +10,7 @@ import tempfile
 import time
 from contextlib import AbstractContextManager
 
-from . import programs, rancher
+from . import programs, rancher_folder
 from .api import Api, connect
 from .errors import refuse
 from .protocol import ApiAccess
@@ -42,7 +42,7 @@ def kubectl_of(access: ApiAccess) -> list[str]:
     if first_present([access]) is None:
         raise refuse(f"{access['kubeconfig']} is gone", "run again")
     for name, *arguments in access["kubectl"]:
-        if program := programs.find(name.format(rke2_data=rancher.rke2_data_dir())):
+        if program := programs.find(name.format(rke2_data=rancher_folder.data_dir("rke2"))):
             return [program, *arguments, "--kubeconfig", _readable(access)]
     raise refuse(f"{access['kubeconfig']} is there, but kubectl is not", "install kubectl on the same machine")
 

@@ -114,7 +114,7 @@ def finish(api: Api, request: FinishRequest) -> FinishAnswer:
         names = [wanted["name"] for wanted, _ in pending if wanted["name"]]
         found = find_nodes(api, names, [wanted["host_id"] for wanted, _ in pending if not wanted["name"]])
         by_name = {node["name"]: node for node in found}
-        by_id = {node["labels"].get(HOST_LABEL): node for node in found}
+        by_id = {node["labels"].get(HOST_LABEL): node for node in sorted(found, key=lambda node: node["ready"])}
         registered = [
             (wanted, state, node)
             for wanted, state in pending

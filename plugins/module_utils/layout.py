@@ -1,6 +1,7 @@
 """Where a join keeps its own files on a node."""
 
 KUBELET_ROOT = "/var/lib/kubelet"
+RUNTIME_FOLDERS = ("/var/lib/containerd", "/var/lib/containers")
 HOME = "/var/lib/kubejoin"
 # What one join needs, secrets included. Removed when the join succeeds.
 STAGE = f"{HOME}/stage"

@@ -7,7 +7,7 @@ import os
 import socket
 from concurrent.futures import ThreadPoolExecutor
 
-from . import direct, host_facts, identity, kubelet_settings, programs, runtime, wiping
+from . import direct, host_facts, identity, kubelet_settings, programs, rancher_folder, runtime, wiping
 from .errors import refuse
 from .files import read_record, read_text
 from .layout import CLAIM, RECORD, WIPE_RECORD
@@ -18,6 +18,7 @@ def probe(request: ProbeRequest) -> HostFacts:
     if os.geteuid() != 0:
         raise refuse("the task does not run as root", "connect as root, or as a user who may sudo")
     layout = request["layout"]
+    rancher_folder.require_as_stated(layout)
     facts = HostFacts(
         hostname=socket.gethostname(),
         identity=identity.prove(layout, request["ca_cert"], request["api_servers"]),

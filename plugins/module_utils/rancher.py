@@ -1,13 +1,10 @@
-"""What an RKE2 or k3s server is configured with. It is read on the host, so that no secret in it travels."""
+"""What RKE2 and k3s note on a server's Node. It is read on the host, so that no secret in it travels."""
 
 from __future__ import annotations
 
-import glob
 import json
 import re
 from contextlib import suppress
-
-from .files import read_text
 
 _MAY_BE_SECRET = re.compile(r"token|key|auth|datastore|s3-(proxy|endpoint-ca)|-arg$|-env$")
 _PASSWORD_IN_ADDRESS = re.compile(r":.*@(?!sha256:)")
@@ -19,16 +16,6 @@ _ALIASES = {
     "kube-cloud-controller-arg": "kube-cloud-controller-manager-arg",
     "cis-profile": "profile",
 }
-# The last that names it counts.
-_RKE2_SETTINGS = (
-    "/etc/default/rke2-server",
-    "/etc/sysconfig/rke2-server",
-    "/etc/rancher/rke2/config.yaml",
-    "/etc/rancher/rke2/config.yaml.d/*.y*ml",
-)
-_DATA_DIR = re.compile(
-    r"""(?:^\ufeff?|[{,] *|^ +)["']?(?:data-dir["']? *: *|RKE2_DATA_DIR=)["']?(/[^\s"',}]+)""", re.MULTILINE
-)
 # Only some flags can be set by a variable.
 _VARIABLE = re.compile(
     r"(?:RKE2|K3S)_(CNI|INGRESS_CONTROLLER|ENABLE_SERVICELB|PRIME|CLOUD_PROVIDER_(?:NAME|CONFIG)|CIS_PROFILE"
@@ -37,14 +24,6 @@ _VARIABLE = re.compile(
 )
 # Older k3s sets K3S_DATA_DIR itself, to where it has unpacked its programs.
 _UNPACKED = re.compile(r"/data/[0-9a-f]{64}$")
-
-
-def rke2_data_dir() -> str:
-    """On this host. RKE2 unpacks its kubectl there."""
-    paths = (path for pattern in _RKE2_SETTINGS for path in sorted(glob.glob(pattern)))
-    return str(
-        ["/var/lib/rancher/rke2", *(found for path in paths for found in _DATA_DIR.findall(read_text(path)))][-1]
-    )
 
 
 def flags_of(annotations: dict[str, str]) -> dict[str, list[str]]:

@@ -271,3 +271,5 @@ def test_rke2_with_its_own_folder_names_and_selinux(lab, cluster, controller):
     on_aws.reboot()
     assert on_aws.succeeds("systemctl is-active rke2-agent")
     assert controller.join("--limit", "s1,a1,a2").succeeded().changed == 0
+    controller.inventory({"s1": {}}, {})
+    controller.join().failed_with("the host's rke2 has the data-dir /srv/rke2")

@@ -31,9 +31,9 @@ def written_files(text):
 
 def preparation_parts(files):
     """The script's functions, and the step that checks the system, which every other step of a preparation needs."""
-    functions, _, body = files["/var/lib/kubejoin/stage/join.sh"].decode().partition("\nkubejoin_begin\n")
-    [check] = (line.partition("; ")[2] for line in body.splitlines() if "prepare_system" in line)
-    return functions, check
+    script = files["/var/lib/kubejoin/stage/join.sh"].decode()
+    [check] = (line.partition("; ")[2] for line in script.splitlines() if "; prepare_system" in line)
+    return script.removesuffix("kubejoin_run\n"), check
 
 
 def join_configuration(text):

@@ -147,7 +147,7 @@ class World:
     """It is the inventory, the session and the hosts of a run."""
 
     host = delegate = "cp1"
-    check_mode = False
+    check_mode = diff_mode = False
     earlier_results = ()
 
     def __init__(self, control_planes=None, workers=None, **configuration):

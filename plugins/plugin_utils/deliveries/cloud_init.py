@@ -12,15 +12,15 @@ from ...module_utils.errors import JoinError, Problem
 from ...module_utils.layout import HOME, SCRIPT, STAGE
 from ...module_utils.protocol import Json
 from .. import shell
-from ..inputs import compression, documents, formats
+from ..inputs import cloud_config, compression, documents, formats
 from ..inputs.provisioning import Disk, File, Filesystem, User
 from ..inputs.variables import Settings
 from ..model import NodeSpec, Payload, ScriptStep
-from . import native_cloud_config, nocloud, platforms, script
+from . import native_cloud_config, network_files, nocloud, platforms, script, systemd
 from .base import FirstBoot, refused
 from .script import Join
 
-_USER_DATA, _META_DATA, _SEED_DISK = "user-data", "meta-data", "cidata.iso"
+_USER_DATA, _META_DATA, _NETWORK, _SEED_DISK = "user-data", "meta-data", "network-config", "cidata.iso"
 _WRITTEN = f"{STAGE}/files-written"
 _PLAIN_TEXT = re.compile(rb"[\t\n\x20-\x7e]*")
 _LONG_AGO = "1970-01-02"
@@ -28,10 +28,13 @@ _LONG_AGO = "1970-01-02"
 
 class CloudInit(FirstBoot):
     name = "cloud-init"
-    file_names = (_USER_DATA, _META_DATA, _SEED_DISK)
+    file_names = (_USER_DATA, _META_DATA, _NETWORK, _SEED_DISK)
 
     def refusals(self, settings: Settings) -> list[Problem]:
         problems = refused(settings, ["ignition_config"], "is for Ignition", "use kubejoin_cloud_config")
+        if settings.platform not in (None, "nocloud", "proxmox", "vsphere"):
+            cause = f"on {settings.platform}, cloud-init takes the network from the platform"
+            problems += refused(settings, ["network"], cause, "set the address there")
         # cloud-init writes its files before it mounts anything.
         hiding = (mount.point for mount in settings.mounts if mount.covers(HOME))
         return problems + [
@@ -48,10 +51,26 @@ class CloudInit(FirstBoot):
         parts = {str(entry.get("path")): len(str(entry.get("content"))) for entry in config["write_files"]}
         parts |= {key: len(str(value)) for key, value in config.items() if key != "write_files"}
         user_data, note = platforms.fit(settings.platform, _text(config), smaller, parts, "userdata")
-        files = {_USER_DATA: user_data, _META_DATA: documents.dump(_meta_data(join.spec)).encode()}
+        files = {_USER_DATA: user_data, **_beside_the_user_data(join.spec)}
         if settings.platform == "nocloud":
             files[_SEED_DISK] = nocloud.iso(files)
-        return Payload(files=files, note=note)
+        if settings.platform == "proxmox":
+            kinds = {_USER_DATA: "user", _META_DATA: "meta", _NETWORK: "network"}
+            files, note = platforms.snippets(join.spec.host, files, kinds)
+        unknown = cloud_config.unknown_keys(settings.cloud_config or {})
+        passed_on = (
+            unknown and f"kubejoin_cloud_config: {', '.join(unknown)}: not known to us, and passed on as written"
+        )
+        return Payload(files=files, note="; ".join(filter(None, (note, passed_on or ""))))
+
+
+def _beside_the_user_data(spec: NodeSpec) -> dict[str, bytes]:
+    found, devices = {_META_DATA: _meta_data(spec)}, spec.settings.network
+    if devices and spec.settings.platform == "vsphere":
+        found[_META_DATA]["network"] = network_files.for_cloud_init(devices)
+    elif devices:
+        found[_NETWORK] = network_files.for_cloud_init(devices)
+    return {name: documents.dump(content).encode() for name, content in found.items()}
 
 
 def _text(config: Json) -> bytes:
@@ -84,12 +103,12 @@ def _meta_data(spec: NodeSpec) -> Json:
 
 def _cloud_config(join: Join) -> Json:
     settings = join.spec.settings
-    wants_data = script.instance_data_users(settings) or join.spec.name_from == "metadata"
-    functions = shell.functions_in(__file__, "instance_data.sh") if wants_data else ""
+    functions = shell.functions(__file__, "instance_data.sh")
     early, late, checks = _user_files(settings)
     checks += native_cloud_config.command_steps(settings.cloud_config or {})
+    resuming = File(f"/etc/systemd/system/{systemd.JOIN_UNIT}", systemd.join_unit().encode())
     # Ours come first: cloud-init gives up on the rest of the list at the first file that it cannot write.
-    entries = [_file(file) for file in (*script.staged_files(join, functions, checks), *early)]
+    entries = [_file(file) for file in (*script.staged_files(join, functions, checks), resuming, *early)]
     entries += [{**_file(file), "defer": True} for file in late]
     # A new file is readable until its mode is set, so the folder is closed beforehand.
     boot: list[Any] = [["install", "-d", "-m", "0700", HOME]]
@@ -107,7 +126,8 @@ def _cloud_config(join: Join) -> Json:
             "users": settings.users and ["default", *map(_user, settings.users)],
             "ntp": ntp and _without_empty({"enabled": ntp.enabled, "servers": ntp.servers}),
             "write_files": entries,
-            "runcmd": [["bash", SCRIPT]],
+            # cloud-init runs it only once, so the unit takes over after a reboot.
+            "runcmd": [["systemctl", "--quiet", "--no-reload", "enable", systemd.JOIN_UNIT], ["bash", SCRIPT]],
         }
     )
 
@@ -134,7 +154,7 @@ def _user_files(settings: Settings) -> tuple[list[File], list[File], list[Script
         if group:
             group.append(File(f"{_WRITTEN}-{name}", b"", 0o600))
             failure = shell.call("kubejoin_fail", "cloud-init could not write one of kubejoin_files: see its log")
-            checks.append(ScriptStep("files", f"[ -e {group[-1].path} ] || {failure}"))
+            checks.append(ScriptStep("files", f"[ -e {group[-1].path} ] || {failure}", "Stop unless all were written."))
     return early, late, checks + templates
 
 

@@ -10,10 +10,10 @@ from ...module_utils.protocol import Json
 from .. import shell
 from ..formats.ignition import config, data_url, merge, schema
 from ..inputs import provisioning
-from ..inputs.provisioning import File, User
+from ..inputs.provisioning import File
 from ..inputs.variables import Settings
-from ..model import Payload, ScriptStep
-from . import ignition_storage, platforms, script, systemd
+from ..model import Host, Payload, ScriptStep
+from . import ignition_storage, ignition_users, network_files, platforms, script, systemd
 from .base import FirstBoot, refused
 from .script import Join
 
@@ -21,10 +21,6 @@ _FILE_NAME = "config.ign"
 _SETTING = "kubejoin_ignition_config"
 # Ignition writes before these are mounted, and the file would never be seen.
 _MOUNTED_LATER = ("/run/", "/var/run/", "/tmp/", "/dev/", "/proc/", "/sys/")
-_STOCK_GROUPS = {
-    *("root", "wheel", "sudo", "adm", "users", "core", "docker", "systemd-journal", "nobody", "daemon", "bin", "sys"),
-    *("disk", "kvm", "tty", "dialout", "input", "audio", "video", "render", "cdrom", "tape", "lp", "kmem", "utmp"),
-}
 
 
 class Ignition(FirstBoot):
@@ -47,9 +43,23 @@ class Ignition(FirstBoot):
         for index, user in enumerate(settings.users):
             if user.inactive:
                 problems.append(Problem("Ignition cannot express it", "remove it", f"kubejoin_users[{index}].inactive"))
+        if settings.platform == "vsphere" and settings.node_name_from == "metadata" and not settings.node_name:
+            cause = "on vSphere, Afterburn has no host name"
+            problems.append(Problem(cause, "use inventory or hostname", "kubejoin_node_name_from"))
+        if settings.network and _fetches(settings.ignition_config):
+            cause = f"would come too late for what {_SETTING} fetches"
+            problems.append(Problem(cause, "put that inline, or use `ip=` kernel arguments", "kubejoin_network"))
         with collecting(problems):
             ignition_storage.translate(settings)
+        with collecting(problems):
+            network_files.for_ignition(settings.network or [], settings.os_family)
         return problems
+
+    def default_name_source(self, host: Host) -> str:
+        source = super().default_name_source(host)
+        if source == "metadata" and host.settings.platform == "vsphere":
+            return "inventory" if host.name and not host.settings.pool else "hostname"
+        return source
 
     def pack(self, join: Join) -> Payload:
         settings = join.spec.settings
@@ -58,12 +68,18 @@ class Ignition(FirstBoot):
             cause, fix = "would be hidden by a later mount, or lose a bit of its mode", "use a MachineConfig"
             raise_all(Problem(cause, fix, f"kubejoin_{step.name}") for step in placing)
             own = with_native(machine_config(settings, join.spec.name, direct, []), settings)
-            return payload(_referring_last(join.bootstrap.pointer, own), settings)
-        functions = shell.functions_in(__file__, "afterburn.sh") if join.spec.name_from == "metadata" else ""
-        files = [*script.staged_files(join, functions, placing), *staged, *direct]
+            return payload(_referring_last(join.bootstrap.pointer, own), join.spec.host)
+        files = [*script.staged_files(join, shell.functions(__file__, "afterburn.sh"), placing), *staged, *direct]
         units = [enabled_unit(systemd.JOIN_UNIT, systemd.join_unit())]
         own = machine_config(settings, join.spec.name, files, units)
-        return payload(with_native(own, settings), settings)
+        return payload(with_native(own, settings), join.spec.host)
+
+
+def _fetches(value: object) -> bool:
+    """Whether any resource of a config is not inline."""
+    if isinstance(value, dict) and isinstance(value.get("source"), str) and not data_url.is_inline(value):
+        return True
+    return isinstance(value, dict | list) and any(map(_fetches, value.values() if isinstance(value, dict) else value))
 
 
 def enabled_unit(name: str, contents: str) -> Json:
@@ -76,7 +92,7 @@ def user_files(settings: Settings) -> tuple[list[File], list[File], list[ScriptS
     direct, staged, steps = [], [], []
     for index, file in enumerate(settings.files):
         # Before spec 3.6, which few images read, Ignition drops the setuid, setgid and sticky bits.
-        if file.path.startswith(hidden) or file.mode > 0o777:
+        if file.path.startswith(hidden) or file.mode > 0o777 or ignition_users.is_late(file.owner.partition(":")[2]):
             waiting, step = script.write_step(index, file)
             staged.append(waiting)
             steps.append(step)
@@ -88,11 +104,11 @@ def user_files(settings: Settings) -> tuple[list[File], list[File], list[ScriptS
 def machine_config(settings: Settings, hostname: str, files: list[File], units: list[Json]) -> Json:
     """The given files and units, with what the first-boot settings ask for."""
     implied = [File("/etc/hostname", f"{hostname}\n".encode())] if hostname else []
-    for user in settings.users:
-        if user.sudo:
-            # sudo skips a file whose name has a dot.
-            path = f"/etc/sudoers.d/kubejoin-{user.name.replace('.', '%')}"
-            implied.append(File(path, f"{user.name} {user.sudo}\n".encode(), 0o440))
+    passwd, of_users, joining_groups = ignition_users.translate(settings.users)
+    implied += [*of_users, *network_files.for_ignition(settings.network or [], settings.os_family)]
+    if joining_groups:
+        implied.append(joining_groups)
+        units = [*units, enabled_unit("kubejoin-groups.service", systemd.groups_unit(joining_groups.path))]
     if settings.ntp and settings.ntp.enabled and settings.ntp.servers:
         # Fedora CoreOS runs chrony, and Flatcar timesyncd.
         servers = settings.ntp.servers
@@ -107,22 +123,15 @@ def machine_config(settings: Settings, hostname: str, files: list[File], units: 
             File("/etc/systemd/timesyncd.conf.d/kubejoin.conf", f"[Time]\nNTP={' '.join(servers)}\n".encode())
         )
     if settings.boot_commands:
-        implied.append(File(BOOT_SCRIPT, script.boot_script(settings.boot_commands).encode(), 0o600))
+        implied.append(File(BOOT_SCRIPT, script.boot_script(settings.boot_commands, shell.Library()).encode(), 0o600))
         units = [*units, enabled_unit(BOOT_UNIT, systemd.boot_unit())]
     storage, mount_units, fstab = ignition_storage.translate(settings)
     entries = _file_entries([*implied, *files, *fstab])
     ours = [{"path": HOME, "mode": 0o700}] if any(entry["path"].startswith(f"{HOME}/") for entry in entries) else []
-    # useradd makes the group of a user's own name, and fails on any other that is missing. Ignition, until 2.26,
-    # fails on one that is there.
-    groups = {name for user in settings.users for name in (*(user.groups or ()), user.primary_group) if name}
-    groups -= {user.name for user in settings.users if not user.primary_group} | _STOCK_GROUPS
     return config.read(
         {
             "ignition": {"version": f"3.{schema.NEWEST}.0"},
-            "passwd": {
-                "users": list(map(_user, settings.users)),
-                "groups": [{"name": name} for name in sorted(groups)],
-            },
+            "passwd": passwd,
             "storage": {"directories": ours, "files": entries, **storage},
             "systemd": {"units": [*units, *mount_units]},
         }
@@ -146,19 +155,6 @@ def _file_entries(files: list[File]) -> list[Json]:
         }
         entries.append({"path": file.path, "mode": None if file.keeps_mode else file.mode, **entry, **owners})
     return entries
-
-
-def _user(user: User) -> Json:
-    return {
-        "name": user.name,
-        "gecos": user.gecos,
-        "groups": list(dict.fromkeys(name for name in user.groups or () if name != user.name)),
-        "homeDir": user.home_dir,
-        "shell": user.shell,
-        "passwordHash": user.passwd and (f"!{user.passwd}" if user.lock_password else user.passwd),
-        "primaryGroup": user.primary_group,
-        "sshAuthorizedKeys": list(dict.fromkeys(user.ssh_authorized_keys or ())),
-    }
 
 
 def _claims(found: Json) -> set[str]:
@@ -202,11 +198,34 @@ def _referring_last(outer: Json, own: Json) -> Json:
     return config.at_minor(merged, config.lowest_minor(merged))
 
 
-def payload(found: Json, settings: Settings) -> Payload:
+def _easy_to_compress(found: Json) -> Json:
+    """gzip finds little to save in base64, or between percent signs."""
+
+    def recoded(entry: Json) -> Json:
+        contents = entry.get("contents", {})
+        if contents.keys() != {"source"} or not data_url.is_inline(contents):
+            return entry
+        content = data_url.content_of(contents, "")
+        return {**entry, "contents": {"source": data_url.lightly_encoded(content)}} if content.isascii() else entry
+
+    storage = found.get("storage", {})
+    return (
+        {**found, "storage": {**storage, "files": [*map(recoded, storage["files"])]}} if "files" in storage else found
+    )
+
+
+def payload(found: Json, host: Host) -> Payload:
     def wrapped() -> bytes:
-        references = {"replace": data_url.compressed_resource(_text(found))}
+        references = {"replace": data_url.compressed_resource(_text(_easy_to_compress(found)))}
         return _text(config.at_minor({"ignition": {"config": references}}, config.BASELINE))
 
+    settings = host.settings
     parts = {file["path"]: len(json.dumps(file)) for file in found.get("storage", {}).get("files", ())}
     content, note = platforms.fit(settings.platform, _text(found), wrapped, parts, "ignition.config.data")
-    return Payload(files={_FILE_NAME: content}, note=note)
+    files = {_FILE_NAME: content}
+    if settings.platform == "proxmox":
+        # Fedora CoreOS takes its host name and keys from the user-data that Proxmox makes itself.
+        files, note = platforms.snippets(
+            host, files, {_FILE_NAME: "user" if settings.os_family == "flatcar" else "vendor"}
+        )
+    return Payload(files=files, note=note)

@@ -30,7 +30,7 @@ def command_steps(native: Json) -> list[ScriptStep]:
         return provisioning.command(shell.call(*words) if words else value, path)
 
     return script.command_steps(
-        "cloud_config.runcmd", readers.list_of(line)(native.get("runcmd") or [], f"{SETTING}.runcmd")
+        "cloud_config.runcmd", readers.list_of(line)(native.get("runcmd") or [], f"{SETTING}.runcmd"), True
     )
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from ...module_utils.errors import refuse
 from ..inputs import compression
+from ..model import Host
 
 _LARGEST_PARTS = 5
 
@@ -29,6 +30,7 @@ _LIMITED = {
     "hetzner": Platform(32_768, gzip_as="base64", gzip_note=""),
     "digitalocean": Platform(65_536, gzip_as=""),
     "vsphere": Platform(65_536),
+    "proxmox": Platform(1_048_576, gzip_as=""),
 }
 
 
@@ -66,3 +68,10 @@ def fit(
         "put large files, or what kubejoin_prepare would install, into the image; or fetch them in a command",
         "kubejoin_platform",
     )
+
+
+def snippets(host: Host, files: Mapping[str, bytes], kinds: Mapping[str, str]) -> tuple[dict[str, bytes], str]:
+    """Proxmox keeps all machines' files in one folder, so they are named after the host. Also gives the plan's note."""
+    names = {name: f"{host.id}-{name}" for name in files}
+    value = ",".join(f"{kinds[name]}=local:snippets/{names[name]}" for name in files)
+    return {names[name]: content for name, content in files.items()}, f"cicustom: {value}"

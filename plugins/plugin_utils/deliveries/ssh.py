@@ -24,6 +24,8 @@ _FIRST_BOOT_ONLY = (
     "mounts",
     "cloud_config",
     "ignition_config",
+    "network",
+    "os_family",
     "platform",
     "pool",
 )
@@ -63,18 +65,18 @@ class Ssh(Delivery):
     def pack(self, join: Join) -> Payload:
         settings = join.spec.settings
         boot_files = [
-            File(BOOT_SCRIPT, script.boot_script(settings.boot_commands).encode(), 0o600),
+            File(BOOT_SCRIPT, script.boot_script(settings.boot_commands, shell.Library()).encode(), 0o600),
             File(f"/etc/systemd/system/{BOOT_UNIT}", systemd.boot_unit().encode()),
         ]
         written = [script.write_step(index, file) for index, file in enumerate(settings.files)]
         # The staged copies get their owners first, so that a wrong one changes nothing.
         steps = [
-            ScriptStep(step.name, shell.call("chown", file.owner, staged.path))
+            ScriptStep(step.name, shell.call("chown", file.owner, staged.path), "Check that its owner exists.")
             for file, (staged, step) in zip(settings.files, written, strict=True)
             if file.owner != "root:root"
         ]
         steps += [step for _, step in written]
-        files = [*script.staged_files(join, checks=steps), *(staged for staged, _ in written)]
+        files = [*script.staged_files(join, shell.Library(), steps), *(staged for staged, _ in written)]
         has_commands = settings.prepare or settings.boot_commands or settings.pre_commands or settings.post_commands
         job = JoinJob(
             files=[_encoded(file) for file in (*files, *(boot_files if settings.boot_commands else ()))],

@@ -41,12 +41,17 @@ def join_unit() -> str:
     unit = [
         f"ConditionPathExists={SCRIPT}",
         "Wants=network-online.target",
-        f"After=network-online.target remote-fs.target {_RUNTIMES} {BOOT_UNIT}",
+        f"After=network-online.target remote-fs.target cloud-config.service {_RUNTIMES} {BOOT_UNIT}",
         "StartLimitIntervalSec=0",
     ]
     return _oneshot(
         "Join the Kubernetes cluster", SCRIPT, unit, ["Restart=on-failure", "RestartSec=15", "KillMode=process"]
     )
+
+
+def groups_unit(script: str) -> str:
+    unit = [f"ConditionPathExists={script}", f"Before=systemd-user-sessions.service {BOOT_UNIT} {JOIN_UNIT}"]
+    return _oneshot("Add users to the image's groups", script, unit)
 
 
 def device_of(mount: Mount) -> str:

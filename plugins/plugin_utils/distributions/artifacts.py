@@ -28,8 +28,18 @@ class Staging:
         self.commands.append(shell.call(command, self.files[-1].path, path, f"{mode:o}"))
 
 
-def functions() -> str:
-    return shell.assignments(kubejoin_artifacts=ARTIFACTS) + shell.functions_in(__file__, "artifacts.sh")
+def authorization(value: str) -> File:
+    """A header for curl, in a file so that no process list shows it."""
+    return File(f"{STAGE}/authorization", f"Authorization: {value}\n".encode(), 0o600)
+
+
+def lines(commands: Sequence[str]) -> str:
+    """Several commands as the code of one step."""
+    return "\n  ".join(commands)
+
+
+def library() -> shell.Library:
+    return shell.variables(kubejoin_artifacts=ARTIFACTS) | shell.functions(__file__, "artifacts.sh")
 
 
 def architecture(facts: HostFacts) -> str:

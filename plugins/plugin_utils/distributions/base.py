@@ -55,9 +55,9 @@ class Distribution(ABC):
         """For a host whose certificate requests nobody else approves."""
         return None
 
-    def required_addresses(self, host: Host, cluster: Cluster) -> list[Endpoint]:
+    def required_address(self, host: Host, cluster: Cluster) -> Endpoint | None:
         """What the node must reach, whichever address it registers through."""
-        return []
+        return None
 
     def require(self, part: Part | None, what: str) -> Part:
         if part is None:

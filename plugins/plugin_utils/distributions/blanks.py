@@ -44,10 +44,11 @@ class Blanks:
             document = document.replace(f' "\\0{number}"\n', f" {json.dumps(example)} # filled at boot: {number}\n")
         return document
 
-    def filler(self, path: str) -> str:
+    def filler(self, path: str) -> shell.Library:
         """The shell function `kubejoin_fill_blanks`."""
         lines = [
-            f"{preparation}{shell.call('kubejoin_fill', path, number)} {word}\n"
+            f"  {preparation}{shell.call('kubejoin_fill', path, number)} {word}\n"
             for number, (_, word, preparation) in enumerate(self._blanks, 1)
         ]
-        return f"kubejoin_fill_blanks() {{\n{''.join(lines)}:\n}}\n"
+        traits = shell.traits(blanks=lines, instance_data=any(preparation for _, _, preparation in self._blanks))
+        return traits | shell.Library((f"kubejoin_fill_blanks() {{\n{''.join(lines)}}}\n",) if lines else ())

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -29,6 +30,7 @@ from .readers import (
 ReadFile = Callable[[str], bytes]
 
 _ACCOUNT = r"[A-Za-z_][-A-Za-z0-9_.]{0,31}"
+_ENDS_THE_SHELL = re.compile(r" *exit(?: +0)? *;?")
 _PARTITION_TYPES = {
     "Linux": "83",
     "LinuxSwap": "82",
@@ -138,6 +140,9 @@ class Mount:
     def covers(self, path: str) -> bool:
         return bool(self.point) and f"{path}/".startswith(f"{self.point}/")
 
+    def overlaps(self, folder: str) -> bool:
+        return self.covers(folder) or f"{self.point}".startswith(f"{folder}/")
+
 
 def _decoded(content: bytes, encoding: str) -> bytes:
     if "base64" in encoding:
@@ -207,6 +212,13 @@ def _shell_text(value: Any, path: str) -> str:
 
 
 def command(value: Any, path: str) -> Command:
+    found = _command(value, path)
+    if _ENDS_THE_SHELL.fullmatch(found.run.rstrip().rpartition("\n")[2]):
+        raise refuse("ends in `exit`, which would end the whole script there", "remove that line", path)
+    return found
+
+
+def _command(value: Any, path: str) -> Command:
     if isinstance(value, dict) and "run" in value:
         found = Command(**record({"run": _shell_text, "instance_data": boolean}, required=["run"])(value, path))
         if found.instance_data:

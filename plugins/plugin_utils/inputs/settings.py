@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ...module_utils.errors import JoinError, Problem, raise_all
-from . import readers
+from . import network_config, readers
 from .provisioning import ReadFile
 from .variables import EXCLUSIVE, PREFIX, VARIABLES, Settings
 
@@ -38,6 +38,8 @@ class SettingsReader:
                 if isinstance(values[name], JoinError):
                     problems.extend(values[name].problems)
         raise_all([*problems, *conflicts(values)])
+        if "network" in values and (own := network_config.node_ip(values)):
+            values["node_ip"] = own
         return values
 
     def settings(self, raw: Mapping[str, Any]) -> Settings:

@@ -9,9 +9,10 @@ from typing import Any, TypeVar
 from ...module_utils import leaving_rules
 from ...module_utils.errors import refuse, within
 from .. import addresses, pki
-from . import documents, formats, network, provisioning, readers
+from . import cloud_config, documents, formats, network, network_config, provisioning, readers
 from .formats import Version
 from .network import Endpoint
+from .network_config import Device
 from .provisioning import Command, Disk, File, Filesystem, Mount, Ntp, ReadFile, User
 from .readers import Reader, list_of, one_of
 
@@ -73,12 +74,6 @@ def _documents(value: Any, path: str) -> list[Any]:
 def _one_document(value: Any, path: str) -> dict[str, Any]:
     with within(path):
         return readers.mapping(documents.load_one(value) if isinstance(value, str) else value, "")
-
-
-def _cloud_config(value: Any, path: str) -> dict[str, Any]:
-    if isinstance(value, str) and value.lstrip("\ufeff \r\n").lower().startswith("## template"):
-        raise refuse("is a Jinja template", "move what needs instance data to a file or command marked so", path)
-    return _one_document(value, path)
 
 
 def _count(value: Any, path: str) -> int:
@@ -192,8 +187,8 @@ class Settings:
     node_ip: tuple[str, ...] | None = _variable(
         network.node_ips,
         "raw",
-        "The node's address, or two for dual stack. By default Kubespray's `ip`, or the source address of its "
-        "route to the cluster.",
+        "The node's address, or two for dual stack. By default Kubespray's `ip`, the one static address in "
+        "`kubejoin_network`, or the source address of its route to the cluster.",
     )
     node_cidr: tuple[str, ...] | None = _variable(
         network.cidrs, "raw", "Use the node's address in this network, or in two for dual stack."
@@ -304,18 +299,29 @@ class Settings:
         list_of(provisioning.mount), "list", "First boot only. A list of fstab lines, each a list of 2 to 6 fields.", []
     )
     cloud_config: dict[str, Any] | None = _variable(
-        _cloud_config,
+        cloud_config.read,
         "raw",
         "More cloud-config, as a mapping or as text. It adds to the join, and can displace nothing.",
     )
     ignition_config: dict[str, Any] | None = _variable(
         _one_document, "raw", "More Ignition, as a mapping or as text. It adds to the join, and can displace nothing."
     )
+    network: list[Device] | None = _variable(
+        network_config.read,
+        "raw",
+        "First boot only. The machine's network, in cloud-init's version 2 format, as a mapping or as text.",
+    )
+    os_family: str | None = _variable(
+        one_of("debian", "rhel", "flatcar", "fedora-coreos"),
+        "str",
+        "First boot only. `debian`, `rhel`, `flatcar` or `fedora-coreos`. The user-data then carries only that "
+        "system's steps.",
+    )
     platform: str | None = _variable(
-        one_of("aws", "azure", "gcp", "openstack", "hetzner", "digitalocean", "vsphere", "nocloud"),
+        one_of("aws", "azure", "gcp", "openstack", "hetzner", "digitalocean", "vsphere", "nocloud", "proxmox"),
         "str",
         "Fit the user-data to the size limit and encoding of `aws`, `azure`, `gcp`, `openstack`, `hetzner`, "
-        "`digitalocean` or `vsphere`. `nocloud` also writes `cidata.iso`.",
+        "`digitalocean` or `vsphere`. `nocloud` also writes `cidata.iso`, and `proxmox` writes snippets.",
     )
     output_dir: str = _variable(
         readers.line,

@@ -9,6 +9,7 @@ from ...module_utils.protocol import HostFacts, JoinJob, Json, ScriptJob
 from ..inputs.network import Endpoint
 from ..inputs.provisioning import File
 from ..inputs.variables import Settings
+from ..shell import Library
 from .host import Host
 
 
@@ -47,6 +48,7 @@ class ScriptStep:
 
     name: str
     code: str
+    comment: str  # one line, for whoever reads the script
 
 
 @dataclass(frozen=True)
@@ -54,11 +56,13 @@ class Bootstrap:
     """A distribution's part of a join, for a delivery to carry along with the user's own files and commands."""
 
     files: tuple[File, ...] = ()
-    functions: str = ""  # shell, for the steps to call
+    library: Library = field(default_factory=Library)  # for the steps to call
     steps: tuple[ScriptStep, ...] = ()  # after the user's pre_commands, once the node has its name and address
     preparation: tuple[ScriptStep, ...] = ()  # before the node first reaches for the cluster
     uploads: tuple[str, ...] = ()  # large files on the controller, for the steps to install
     keys: tuple[str, ...] = ()  # where the steps put secrets that never expire
+    services: tuple[str, ...] = ()  # the units that must not start without the node's disks
+    folders: tuple[str, ...] = ()  # where they keep the node's state
     # In place of all that: an Ignition config that fetches the join from the cluster.
     pointer: Json | None = None
 

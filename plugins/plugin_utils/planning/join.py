@@ -71,7 +71,7 @@ def _pack(row: HostPlan, inputs: PlanInput, outside: Outside, tokens: TokenPlann
     with collecting(problems):
         credentials = tokens.credentials_for(row, reserved)
         if row.spec:
-            required = tuple(distribution.required_addresses(host, cluster))
+            required = distribution.required_address(host, cluster)
             join = Join(row.spec, cluster, distribution.bootstrap(row.spec, cluster, credentials), required)
             row.payload = payload = DELIVERIES[host.settings.via].pack(join)
             row.notes += [payload.note] if payload.note else []

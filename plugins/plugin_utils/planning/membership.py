@@ -102,8 +102,11 @@ def _by_proof(row: HostPlan, facts: HostFacts, inputs: PlanInput) -> None:
         _as_member(row, half_removed, inputs)
     elif has_our_claim(facts, inputs):
         row.action = Action.RESUME
-    elif own := _needing_a_token(row.host, facts, inputs):
-        row.name, row.action = own.name, Action.NEW_TOKEN
+    elif node and node.joined_as in inputs.selection.inventory_ids - {row.host.id}:
+        cause = f"the machine at its address is the Node {node.name}, which was joined as the host {node.joined_as}"
+        row.block(Problem(cause, "correct the host's address in the inventory"))
+    elif is_turned_away(row.host, inputs):
+        _for_a_new_token(row, facts, inputs)
     elif node and is_elsewhere(node, facts):
         cause = f"holds the certificate of the Node {name}, whose address {node.ips[0]} it does not have"
         row.block(Problem(cause, f"if it is a clone, {_WIPE}"))
@@ -140,14 +143,26 @@ def is_turned_away(host: Host, inputs: PlanInput) -> bool:
     return is_ours and is_refused and bool(facts["leftovers"]) and credentials.name_password in facts["paths"]
 
 
-def _needing_a_token(host: Host, facts: HostFacts, inputs: PlanInput) -> Node | None:
-    """Its Node. The servers check the node password too, but a clone has that as well."""
-    if not is_turned_away(host, inputs):
-        return None
-    nodes = [node for node in inputs.state.nodes.values() if node.joined_as == host.id]
-    if len(nodes) != 1 or nodes[0].leaving or nodes[0].is_control_plane or is_elsewhere(nodes[0], facts):
-        return None
-    return nodes[0] if facts["identity"]["name"] in ("", nodes[0].name) else None
+def _for_a_new_token(row: HostPlan, facts: HostFacts, inputs: PlanInput) -> None:
+    """The servers check the node password too, but a clone has that as well."""
+    nodes = [node for node in inputs.state.nodes.values() if node.joined_as == row.host.id]
+    needs = "it needs a new token, but"
+    if not nodes:
+        row.block(
+            Problem(f"{needs} no Node was joined as this host", f"check its address; if its Node was deleted, {_WIPE}")
+        )
+    elif nodes[1:]:
+        listed = ", ".join(node.name for node in nodes)
+        row.block(
+            Problem(f"{needs} several Nodes were joined as this host: {listed}", "delete the stale one with kubectl")
+        )
+    elif is_elsewhere(nodes[0], facts) or facts["identity"]["name"] not in ("", nodes[0].name):
+        cause = f"{needs} the machine at its address does not seem to be its Node, {nodes[0].name}"
+        row.block(Problem(cause, "correct the host's address in the inventory"))
+    elif nodes[0].leaving or nodes[0].is_control_plane:
+        _as_member(row, nodes[0], inputs)
+    else:
+        row.name, row.action = nodes[0].name, Action.NEW_TOKEN
 
 
 def _has_been_a_member(host: Host, facts: HostFacts, inputs: PlanInput) -> bool:

@@ -143,10 +143,12 @@ def _pool_problems(host: Host) -> list[Problem]:
     if not (settings.user_data_ttl or settings.token):
         fix = "say how long machines may join with it, such as 720h"
         problems.append(Problem("a pool's token is not revoked on use", fix, "kubejoin_user_data_ttl"))
+    is_static = any(device.addresses for device in settings.network or ())
     shared = {
         "node_name": name_source(host) == "node_name",
         "node_name_from": name_source(host) == "inventory",
-        "node_ip": settings.node_ip,
+        "node_ip": settings.node_ip and not is_static,
+        "network": is_static,
     }
     return problems + [
         Problem("would be the same for every machine of the pool", "remove it", f"kubejoin_{name}")

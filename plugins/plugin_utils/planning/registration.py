@@ -82,7 +82,7 @@ def servers(host: Host, cluster: Cluster, common: Settings) -> list[Endpoint]:
         offered = [candidate.endpoint for candidate in candidates(host, cluster, common)]
     except JoinError:
         offered = []  # the planner says so, unless the host is a member
-    required = DISTRIBUTIONS[cluster.distribution].required_addresses(host, cluster)
+    required = _required(host, cluster)
     return list(dict.fromkeys([*required, *offered]))
 
 
@@ -121,7 +121,7 @@ def answering(host: Host, cluster: Cluster, offered: list[Candidate], reach: Map
         # The user's own files and commands may yet add the name, or start a local proxy. The script waits for it.
         return "" if may_fix and (found == "dns" or (found == "refused" and reach[endpoint]["is_own"])) else found
 
-    required = DISTRIBUTIONS[cluster.distribution].required_addresses(host, cluster)
+    required = _required(host, cluster)
     failed = [endpoint for endpoint in required if fault(endpoint)]
     chosen = next((candidate for candidate in offered if not fault(candidate.endpoint)), None)
     if failed or chosen is None:
@@ -146,3 +146,8 @@ def certified(cluster: Cluster, offered: list[Candidate]) -> list[Candidate]:
         listed = ", ".join(candidate.endpoint.host for candidate in offered)
         raise refuse(f"the API server's certificate does not name {listed}", _CERTIFY, _METHOD)
     return usable
+
+
+def _required(host: Host, cluster: Cluster) -> list[Endpoint]:
+    found = DISTRIBUTIONS[cluster.distribution].required_address(host, cluster)
+    return [found] if found else []

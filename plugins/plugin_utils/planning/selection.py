@@ -17,7 +17,7 @@ from ..model import Host, Role, host_id
 CLUSTER_WIDE = frozenset(name for name, variable in VARIABLES.items() if variable.cluster_wide)
 _GROUP_NAMES = ("control_plane_group", "worker_group")
 # A consent may be a template such as "{{ inventory_hostname }}", which says nothing for a host outside the run.
-_OF_OTHER_CONTROL_PLANES = CLUSTER_WIDE.difference(CONSENTS) | {"via", "node_name", "node_ip", "external_ip"}
+_OF_OTHER_CONTROL_PLANES = CLUSTER_WIDE.difference(CONSENTS) | {"via", "node_name", "node_ip", "network", "external_ip"}
 
 
 class Inventory(Protocol):

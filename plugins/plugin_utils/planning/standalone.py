@@ -54,6 +54,9 @@ def plan(inputs: PlanInput, read_file: ReadFile) -> Plan:
 
 def user_data(raw: Mapping[str, Any], own_role: Role, read_file: ReadFile) -> str:
     [row] = plan(plan_input("", own_role, {"via": "cloud-init", **raw}, read_file), read_file).hosts
+    settings = row.host.settings
+    if settings.network and settings.via == "cloud-init":
+        raise refuse("is a file beside the user-data", "write both with the module user_data", "kubejoin_network")
     content = next(iter(row.payload.files.values())) if row.payload else b""
     if not content.isascii():
         raise refuse(

@@ -6,6 +6,7 @@ import random
 from collections.abc import Callable, Sequence
 
 from ...module_utils.errors import JoinError, collecting
+from ..deliveries import user_data_diff
 from ..model import Role
 from ..model.plan import Action, Plan
 from ..model.result import HostResult, Outcome, RunResult
@@ -59,6 +60,9 @@ async def _plan_and_execute(
     result.state = inputs.state
     _note_plan(plan, result)
     session.show(report.plan_text(result))
+    for row in plan.hosts if session.diff_mode and not plan.stopped else ():
+        if row.action is Action.RENDER and row.payload:
+            session.show(user_data_diff.between(row.host.name, folder.files_of(row.host.name), row.payload.files))
     if not (result.is_stopped or result.check_mode):
         await Executor(session, hosts, inputs.state, folder, result).execute(plan)
 

@@ -14,6 +14,7 @@ from pathlib import Path
 from ...module_utils.errors import refuse
 from ...module_utils.files import DRAFT_PREFIX, differs, read_text, write_all
 from ..deliveries import DELIVERIES
+from ..model import host_id
 from ..model.ledger import KUBECONFIG, Founding, Ledger
 from ..pki import Authority
 
@@ -21,6 +22,10 @@ FORMAT = 1
 LEDGER = ".kubejoin.json"
 _SETTING = "kubejoin_output_dir"
 _HOST_FILES = frozenset(name for delivery in DELIVERIES.values() for name in delivery.file_names)
+
+
+def _is_ours(host: str, name: str) -> bool:
+    return name.removeprefix(f"{host_id(host)}-") in _HOST_FILES or name in _HOST_FILES
 
 
 class OutputFolder:
@@ -59,6 +64,9 @@ class OutputFolder:
     def has_files(self, host: str, files: Mapping[str, bytes]) -> bool:
         return not any(differs(path, content) for path, content in self.paths(host, files).items())
 
+    def files_of(self, host: str) -> dict[str, bytes]:
+        return {path.name: path.read_bytes() for path in (self.path / host).glob("*") if _is_ours(host, path.name)}
+
     def _kubeconfig_endpoint(self) -> str:
         """The ledger's `endpoint` is optional. Without it, the admin kubeconfig says which cluster is meant."""
         found = re.search(r"server: https://(\S+)", read_text(str(self.path / KUBECONFIG)))
@@ -96,8 +104,8 @@ class OutputFolder:
         self._last_seen = stored
         # What another delivery or platform left for these hosts would boot an outdated machine.
         for folder in {path.parent for path in files} - {self.path}:
-            for name in _HOST_FILES.intersection(os.listdir(folder)):
-                if folder / name not in files:
+            for name in os.listdir(folder):
+                if _is_ours(folder.name, name) and folder / name not in files:
                     (folder / name).unlink()
                     changed.append(folder / name)
         self.path.chmod(0o700)

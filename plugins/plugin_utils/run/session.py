@@ -45,6 +45,9 @@ class Session(Inventory, Files, Protocol):
     def check_mode(self) -> bool: ...
 
     @property
+    def diff_mode(self) -> bool: ...
+
+    @property
     def run_name(self) -> str: ...
 
     @property

@@ -56,7 +56,9 @@ def test_content_and_commands_arrive_byte_for_byte(via, read, content, command):
         user_data("worker", {"f": content}, via=via, files=[{"path": "/f", "src": "f"}], post_commands=[command])
     )
     assert files["/f"] == content
-    quoted = files[SCRIPT].decode().partition("'post_commands[0]'; eval -- ")[2].rpartition("\nkubejoin_step done")[0]
+    quoted = (
+        files[SCRIPT].decode().partition("kubejoin_has_rebooted || eval -- ")[2].rpartition("\n  kubejoin_step done")[0]
+    )
     assert shlex.split(quoted) == [command]
 
 
@@ -64,7 +66,7 @@ def test_ignition_says_the_same():
     text = user_data(**samples.FURNISHED, **IGNITION, node_name="vm")
     config, files = json.loads(text), ignited_files(text)
     assert config["ignition"] == {"version": "3.2.0"}
-    assert config["passwd"]["users"][0]["groups"] == ["adm", "users"]
+    assert config["passwd"]["users"][0]["name"] == "ops"
     assert (
         files["/etc/sudoers.d/kubejoin-ops"] == b"ops ALL=(ALL) NOPASSWD: ALL\n" and files["/etc/hostname"] == b"vm\n"
     )
@@ -116,6 +118,17 @@ def native(**sections):
         ({"users": [{"name": "a", "sudo": "true"}]}, "is not a sudoers rule"),
         ({"kubejoin_labels": {}}, "leave the prefix out"),
         (native(ignition=None, variant="fcos"), "convert Butane"),
+        (
+            {"cloud_config": "version: 2\nethernets: {eth0: {}}"},
+            "has no effect in user-data. Fix: move it to kubejoin_network",
+        ),
+        ({"cloud_config": {"network": {"version": 2}}}, "move it to kubejoin_network"),
+        ({"cloud_config": "#!/bin/sh\ndate\n"}, "is a script. Fix: move its lines to kubejoin_pre_commands"),
+        ({"cloud_config": {"variant": "fcos"}}, "use kubejoin_ignition_config"),
+        ({"cloud_config": {"write-files": []}}, "write-files: unknown key. Fix: write write_files"),
+        ({"cloud_config": "#cloud-config\nruncmd: [exit 0]"}, "kubejoin_cloud_config.runcmd[0]: ends in `exit`"),
+        ({"post_commands": ["date\nexit\n"]}, "kubejoin_post_commands[0]: ends in `exit`"),
+        ({**IGNITION, "platform": "vsphere", "node_name_from": "metadata"}, "Afterburn has no host name"),
         ({"cloud_config": {"cloud_final_modules": []}}, "could keep the join from running"),
         ({"cloud_config": {"write_files": [{"path": SCRIPT}]}}, "also written by the join"),
         ({"cloud_config": {"ntp": {"enabled": False}}, "ntp": {}}, "kubejoin_cloud_config.ntp.enabled: conflicts"),
@@ -129,10 +142,10 @@ def test_what_cannot_work_is_refused_by_name(settings, message):
 
 
 def test_native_cloud_config_adds_to_the_join():
-    text = user_data(cloud_config="#cloud-config\npackages: [jq]\nruncmd: [exit 0]\nbootcmd: ['true']\n")
+    text = user_data(cloud_config="#cloud-config\npackages: [jq]\nruncmd: [date]\nbootcmd: ['true']\n")
     config = yaml.safe_load(text)
-    assert (config["packages"], config["runcmd"], config["bootcmd"][-1]) == (["jq"], [["bash", SCRIPT]], "true")
-    assert b"eval -- 'exit 0'" in written_files(text)[SCRIPT]
+    assert (config["packages"], config["runcmd"][-1], config["bootcmd"][-1]) == (["jq"], ["bash", SCRIPT], "true")
+    assert b"eval -- date" in written_files(text)[SCRIPT]
 
 
 @pytest.mark.parametrize(
@@ -205,3 +218,33 @@ def test_a_login_that_could_not_work_is_refused(fields, message):
 
 def test_a_pool_with_a_supplied_token_needs_no_lifetime():
     assert user_data(pool=True).startswith("#cloud-config")
+
+
+def test_a_header_alone_is_an_empty_cloud_config_and_an_unknown_key_is_noted():
+    assert user_data(cloud_config="\ufeff#cloud-config\r\n") == user_data()
+    assert "repo_upgrade: not known to us" in packed(b"", cloud_config={"repo_upgrade": "none"}).note
+
+
+def test_ignition_is_not_asked_for_a_group_that_it_cannot_see():
+    user = {"name": "ops", "groups": "wheel,kvm,ours", "primary_group": "users"}
+    text = user_data(**IGNITION, users=[user], files=[{"path": "/etc/a", "content": "", "owner": "root:dialout"}])
+    assert json.loads(text)["passwd"] == {
+        "users": [{"name": "ops", "groups": ["wheel", "ours"]}],
+        "groups": [{"name": "ours"}],
+    }
+    assert "dialout" not in str([entry.get("group") for entry in json.loads(text)["storage"]["files"]])
+    assert b"ops users --gid\nkubejoin_add_to_group ops kvm -aG" in ignited_files(text)["/var/lib/kubejoin/groups.sh"]
+
+
+def test_ignition_on_vsphere_names_a_cloud_providers_node_without_afterburn():
+    payload = packed(b"", **IGNITION, platform="vsphere", kubelet_args={"cloud-provider": "external"})
+    assert b"NODE_NAME=vm;" in ignited_files(gzip.decompress(base64.b64decode(payload.files["config.ign"])))[SCRIPT]
+
+
+@pytest.mark.parametrize(
+    ("options", "point", "is_required"),
+    [("defaults", "/data", True), ("nofail", "/data", False), ("nofail", "/var/lib/kubelet", True)],
+)
+def test_services_need_every_mount_but_one_that_the_user_calls_optional(options, point, is_required):
+    script = written_files(user_data(mounts=[["LABEL=a", point, "ext4", options]]))[SCRIPT].decode()
+    assert (f"kubejoin_require_mounts {point}" in script) == is_required

@@ -1,6 +1,7 @@
 """The shell that carries users' commands, run by the real bash with the join's own steps left out."""
 
 import json
+import os
 import re
 import shlex
 import subprocess
@@ -16,14 +17,15 @@ from tests.unit.planned import user_data, written_files
 
 def run_commands(folder, commands):
     script = written_files(user_data(pre_commands=commands))["/var/lib/kubejoin/stage/join.sh"].decode()
-    script = re.sub(
-        r"(?s)(.*)^kubejoin_step 'find the name'.*^(kubejoin_step done)", r"\1\2", script, flags=re.MULTILINE
-    )
-    for path in ("/var/lib/kubejoin", "/var/lib/kubelet", "/run/cluster-api", "/etc/kubernetes"):
+    script = re.sub(r"(?sm)(.*)^  kubejoin_step 'find the name'.*^(  kubejoin_step done)", r"\1\2", script)
+    for path in ("/var/lib/kubejoin", "/var/lib/kubelet", "/run/cluster-api", "/run/kubejoin", "/etc/kubernetes"):
         script = script.replace(path, f"{folder}{path}")
     (folder / "var/lib/kubejoin/stage").mkdir(parents=True, exist_ok=True)
+    (folder / "run").mkdir(exist_ok=True)
     (folder / "join.sh").write_bytes(script.encode())
-    status = subprocess.run(["bash", "join.sh"], cwd=folder, capture_output=True).returncode
+    # This machine's own systemd is not to be asked.
+    silent = {f"BASH_FUNC_{name}%%": "() { :; }" for name in ("systemctl", "busctl")}
+    status = subprocess.run(["bash", "join.sh"], cwd=folder, capture_output=True, env=os.environ | silent).returncode
     record = json.loads((folder / "var/lib/kubejoin/record.json").read_text())
     return status, record["state"], record["step"]
 
@@ -35,7 +37,7 @@ def run_commands(folder, commands):
         "false && true",
         "false\ntrue",
         "set +e; false",
-        "exit 0",
+        "true && exit 0",
         "exec true",
         "trap 'exit 0' EXIT; false",
         "if (",
@@ -44,7 +46,7 @@ def run_commands(folder, commands):
 def test_no_failure_passes_for_success(tmp_path, command):
     status, state, step = run_commands(tmp_path, ["true", command, "touch went-on"])
     assert status != 0 and (state, step) == ("failed", "pre_commands[1]")
-    assert not (tmp_path / "went-on").exists() and not (tmp_path / "run").exists()
+    assert not (tmp_path / "went-on").exists() and not (tmp_path / "run/cluster-api").exists()
 
 
 def test_commands_share_one_shell(tmp_path):

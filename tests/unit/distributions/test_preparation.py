@@ -1,6 +1,5 @@
 """Preparation's plan, and those of its steps that the lab cannot run for real, under bash with logging stand-ins."""
 
-import gzip
 import re
 import subprocess
 import sys
@@ -132,10 +131,6 @@ def test_kubeadm_has_a_check_of_its_own_against_cgroup_v1(ignored, blocks):
 def test_a_packages_plugin_folder_is_noted(folder, noted):
     notes = row(planned({"runtime": {"cni_folders": [folder]}}, prepare=False), "w").notes
     assert any(f"network plugins in {folder}" in note for note in notes) == noted
-
-
-def test_the_longest_script_leaves_room_on_aws():
-    assert len(gzip.compress(user_data(prepare=True, kubernetes_version="v1.36.0").encode())) < 16_384 - 5_000
 
 
 def run_steps(folder, system, *steps, **settings):

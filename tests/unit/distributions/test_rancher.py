@@ -381,7 +381,7 @@ def refused_agent(**changes):
 
 def test_only_our_own_agent_gets_a_new_token():
     assert refused_agent().action.value == "new token"
-    assert refused_agent(ip="10.0.0.99").problems
+    assert "correct the host's address" in str(refused_agent(ip="10.0.0.99").problems)
     assert refused_agent(recorded_cluster="").problems
     assert refused_agent(paths=[]).problems
     assert refused_agent(node={"labels": {}}).problems

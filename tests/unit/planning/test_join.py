@@ -248,3 +248,11 @@ def test_a_control_plane_that_cannot_get_its_certificates_is_shown_as_blocked():
     world.files = {}
     plan = world.plan()
     assert plan.stopped and row(plan, "cp2").action is Action.BLOCKED
+
+
+def test_swapped_addresses_of_two_members_are_not_passed_over():
+    world = World(workers={"w1": {}, "w2": {}})
+    world.nodes = [node(f"w{n}", f"10.0.0.2{n}", {"kubejoin.nodes/host": f"w{n}"}, finished=True) for n in (1, 2)]
+    world.facts |= {"w1": facts("w2", world.nodes[1]), "w2": facts("w1", world.nodes[0])}
+    world.limit = ["w1"]
+    assert "is the Node w2, which was joined as the host w2" in blockers(world.plan())

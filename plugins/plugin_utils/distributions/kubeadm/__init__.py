@@ -69,7 +69,7 @@ class Kubeadm(Distribution):
 
     cluster = staticmethod(observed.cluster)
     read_settings = staticmethod(base_config.read_settings)
-    required_addresses = staticmethod(bootstrap.required_addresses)
+    required_address = staticmethod(bootstrap.required_address)
     problems = staticmethod(diagnosis.problems)
     notes = staticmethod(diagnosis.notes)
     bootstrap = staticmethod(bootstrap.bootstrap)

@@ -4,6 +4,6 @@
 kubeadm_annotate() {
   local flag
   flag=$(grep -o 'container-runtime-endpoint=[^ "]*' /var/lib/kubelet/kubeadm-flags.env) || return 0
-  kubejoin_curl -f -o /dev/null --cert "$(kubeadm_kubelet_pair)" -X PATCH -H 'Content-Type: application/merge-patch+json' \
-    -d '{"metadata":{"annotations":{"kubeadm.alpha.kubernetes.io/cri-socket":"'"${flag#*=}"'"}}}' "https://$KUBEJOIN_ADDRESS/api/v1/nodes/$KUBEJOIN_NODE_NAME"
+  kubeadm_node -f -o /dev/null --cert "$(kubeadm_kubelet_pair)" -X PATCH -H 'Content-Type: application/merge-patch+json' \
+    -d '{"metadata":{"annotations":{"kubeadm.alpha.kubernetes.io/cri-socket":"'"${flag#*=}"'"}}}'
 }

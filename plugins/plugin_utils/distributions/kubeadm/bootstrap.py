@@ -5,12 +5,13 @@ from __future__ import annotations
 import json
 from dataclasses import replace
 
-from ....module_utils.layout import STAGE
+from ....module_utils.layout import KUBELET_ROOT, RUNTIME_FOLDERS, STAGE
 from ....module_utils.protocol import Json
 from ... import shell
 from ...inputs.network import Endpoint
 from ...inputs.provisioning import File
 from ...model import Bootstrap, Cluster, Credentials, Host, NodeSpec, ScriptStep
+from .. import artifacts
 from ..artifacts import Staging
 from ..blanks import Blanks
 from . import certificates, checks, flex_volumes, founding, node_config, preparation, releases, shared_settings
@@ -20,19 +21,17 @@ from .observed import certificates_dir, etcd_data_dir
 CONFIG = f"{STAGE}/kubeadm-join.yaml"
 
 
-def required_addresses(host: Host, cluster: Cluster) -> list[Endpoint]:
+def required_address(host: Host, cluster: Cluster) -> Endpoint | None:
     own_file = "file" in base_of(host).get("discovery", {})
     server = cluster.endpoint or cluster.advertised
-    return [server] if server and (host.is_control_plane or not own_file) else []
+    return server if host.is_control_plane or not own_file else None
 
 
-def bootstrap(spec: NodeSpec, cluster: Cluster, credentials: Credentials) -> Bootstrap:
-    base, blanks = base_of(spec.host), Blanks()
-    config = node_config.build(base, spec, cluster, credentials, blanks)
+def _staged(config: Json, spec: NodeSpec, cluster: Cluster, credentials: Credentials, blanks: Blanks) -> Staging:
     staging = Staging([File(CONFIG, node_config.render(config, spec, cluster, credentials, blanks).encode(), 0o600)])
     for name, content in sorted(credentials.lasting.items()):
         staging.place(content, certificates.path_of(name, cluster), 0o600 if name.endswith(".key") else 0o644)
-    discovery = node_config.discovery_path(base, cluster)
+    discovery = node_config.discovery_path(base_of(spec.host), cluster)
     if discovery and discovery.startswith("/"):
         # A file at the user's own path outlasts the join, so it gets no token.
         is_ours = discovery == node_config.DISCOVERY_FILE
@@ -46,60 +45,113 @@ def bootstrap(spec: NodeSpec, cluster: Cluster, credentials: Credentials) -> Boo
         name = f"{patch['target']}{index:03}+{patch.get('type', 'strategic')}.json"
         staging.place(json.dumps(patch["patch"]), f"{config['patches']['directory']}/{name}", 0o600)
 
-    version = checks.kubeadm_version(spec, cluster)
-    steps = [
-        ScriptStep("check kubeadm", shell.call("kubeadm_is", f"v{version.major}.{version.minor}")),
-        *flex_volumes.check(spec, cluster),
-        *shared_settings.check_steps(spec, cluster),
-        ScriptStep("wait for the runtime", shell.call("kubejoin_wait", "kubeadm_runtime", *checks.runtimes(base))),
-        ScriptStep("enable the services", "kubeadm_start_at_boot"),
-        *([ScriptStep("place files", "; ".join(staging.commands))] if staging.commands else []),
-        *_running(spec, credentials),
-        ScriptStep("wait for the Node", "kubejoin_wait kubeadm_registered"),
-    ]
-    functions = _variables(spec, config, cluster) + blanks.filler(CONFIG) + shell.functions_in(__file__, "join.sh")
-    functions += shell.functions_in(__file__, "watch.sh")
-    if version < releases.ANNOTATES_IN_A_PHASE_OF_ITS_OWN:
-        functions += shell.functions_in(__file__, "annotate.sh")
-        steps.append(ScriptStep("annotate the Node", "kubejoin_wait kubeadm_annotate"))
-    if spec.host.is_control_plane:
-        functions += shell.assignments(
-            kubeadm_advertised=base.get("controlPlane", {}).get("localAPIEndpoint", {}).get("advertiseAddress", ""),
-            kubeadm_etcd_pki=f"{certificates_dir(cluster)}/etcd",
-            kubeadm_etcd_phases="" if spec.host.founds else ",".join(releases.etcd_phases(version)),
-        ) + shell.functions_in(__file__, "control_plane.sh")
-        port = config["controlPlane"]["localAPIEndpoint"]["bindPort"]
-        steps.append(ScriptStep("wait for etcd and the API server", f"kubejoin_wait kubeadm_serves {port}"))
-    if spec.host.founds and not cluster.live:
-        # Where the run reaches them, every control plane has just said that it is empty.
-        functions += shell.functions_in(__file__, "init.sh")
-        others = (Endpoint(address, cluster.api_port) for address in spec.siblings)
-        steps.insert(
-            0, ScriptStep("look for the cluster", shell.call("kubeadm_found_only_once", cluster.endpoint, *others))
-        )
-    prepared = preparation.plan(spec, cluster)
-    files = (*staging.files, *prepared.files)
-    keys = tuple(certificates.path_of(name, cluster) for name in credentials.lasting if name.endswith(".key"))
+    if _marks_its_node(spec):
+        staging.files.append(artifacts.authorization(f"Bearer {credentials.token}"))
+    return staging
+
+
+def _marks_its_node(spec: NodeSpec) -> bool:
+    """Any number of machines can boot from one user-data, and a name that it fixes is for only one of them."""
+    return bool(spec.name) and not (spec.host.delivery.reaches_host or spec.host.founds)
+
+
+def bootstrap(spec: NodeSpec, cluster: Cluster, credentials: Credentials) -> Bootstrap:
+    base, blanks = base_of(spec.host), Blanks()
+    config = node_config.build(base, spec, cluster, credentials, blanks)
+    staging, prepared = _staged(config, spec, cluster, credentials, blanks), preparation.plan(spec, cluster)
     return Bootstrap(
-        files=files,
-        functions=functions + prepared.functions,
-        steps=tuple(steps),
+        files=(*staging.files, *prepared.files),
+        library=_library(spec, config, cluster) | blanks.filler(CONFIG) | prepared.library,
+        steps=(
+            *_checking(spec, cluster),
+            *[ScriptStep("place files", artifacts.lines(staging.commands), "Put kubeadm's other files in place.")]
+            * bool(staging.commands),
+            *_running(spec, credentials),
+            *_verifying(spec, config, cluster),
+        ),
         preparation=prepared.steps,
         uploads=prepared.uploads,
-        keys=keys,
+        keys=tuple(certificates.path_of(name, cluster) for name in credentials.lasting if name.endswith(".key")),
+        services=("kubelet", "containerd", "crio"),
+        folders=(KUBELET_ROOT, *RUNTIME_FOLDERS, "/etc/kubernetes", _etcd_dir(spec.host, cluster)),
     )
 
 
-def _variables(spec: NodeSpec, config: Json, cluster: Cluster) -> str:
-    skipped = (node_config.founder_extras(spec) if spec.host.founds else config).get("skipPhases", ())
-    variables = shell.assignments(
+def _checking(spec: NodeSpec, cluster: Cluster) -> list[ScriptStep]:
+    version, sockets = checks.kubeadm_version(spec, cluster), checks.runtimes(base_of(spec.host))
+    others = (Endpoint(address, cluster.api_port) for address in spec.siblings)
+    once = ScriptStep(
+        "look for the cluster",
+        shell.call("kubeadm_found_only_once", cluster.endpoint, *others),
+        "Stop for good if the cluster exists already.",
+    )
+    release = ScriptStep(
+        "check kubeadm",
+        shell.call("kubeadm_is", f"v{version.major}.{version.minor}"),
+        "Check that kubeadm is of the release for which its configuration is written.",
+    )
+    return [
+        # Where the run reaches them, every control plane has just said that it is empty.
+        *([once] if spec.host.founds and not cluster.live else []),
+        *([] if spec.settings.prepare else [release]),
+        *flex_volumes.check(spec, cluster),
+        *shared_settings.check_steps(spec, cluster),
+        ScriptStep(
+            "wait for the runtime",
+            f"{shell.call('kubejoin_wait', 'kubeadm_runtime', *sockets)}; kubeadm_start_at_boot",
+            "Wait for the runtime, and make it and the kubelet start at every boot.",
+        ),
+    ]
+
+
+def _verifying(spec: NodeSpec, config: Json, cluster: Cluster) -> list[ScriptStep]:
+    if _marks_its_node(spec):
+        code, comment = (
+            "kubeadm_mark_node; kubeadm_check_mark",
+            "Wait for the Node and mark it. Stop if another machine was first.",
+        )
+    else:
+        code, comment = "kubeadm_registered", "Wait until the kubelet has registered the Node."
+    steps = [ScriptStep("wait for the Node", f"kubejoin_wait {code}", comment)]
+    if checks.kubeadm_version(spec, cluster) < releases.ANNOTATES_IN_A_PHASE_OF_ITS_OWN:
+        steps.append(
+            ScriptStep("annotate the Node", "kubejoin_wait kubeadm_annotate", "A retry skips this in kubeadm.")
+        )
+    if spec.host.is_control_plane:
+        serves = f"kubejoin_wait kubeadm_serves {config['controlPlane']['localAPIEndpoint']['bindPort']}"
+        steps.append(
+            ScriptStep("wait for etcd and the API server", serves, "Its member must vote, and its API be ready.")
+        )
+    return steps
+
+
+def _library(spec: NodeSpec, config: Json, cluster: Cluster) -> shell.Library:
+    host, version = spec.host, checks.kubeadm_version(spec, cluster)
+    skipped = (node_config.founder_extras(spec) if host.founds else config).get("skipPhases", ())
+    variables = shell.variables(
+        kubejoin_leftovers=checks.leftovers(host, config),
         kubeadm_config=CONFIG,
         kubeadm_skipped=",".join(skipped),
-        kubeadm_etcd_dir=_etcd_dir(spec.host, cluster),
-        kubeadm_own_traces=_checks_tripped_by_own_attempt(spec.host, config, cluster),
-        kubeadm_ignores_all=checks.is_waived("all", config),
+        kubeadm_own_traces=_checks_tripped_by_own_attempt(host, config, cluster),
+        kubeadm_taken=f"another machine is the Node {spec.name} already: boot each from user-data of its own",
+        kubeadm_advertised=base_of(host)
+        .get("controlPlane", {})
+        .get("localAPIEndpoint", {})
+        .get("advertiseAddress", ""),
+        kubeadm_etcd_dir=_etcd_dir(host, cluster),
+        kubeadm_etcd_pki=f"{certificates_dir(cluster)}/etcd",
+        kubeadm_etcd_phases=",".join(releases.etcd_phases(version)),
     )
-    return f"{variables}kubejoin_leftovers=({shell.call(*checks.leftovers(spec.host, config))})\n"
+    traits = shell.traits(
+        # At first boot nobody waits for the cause, and the next run finds it.
+        watched=host.delivery.reaches_host,
+        control_plane=host.is_control_plane,
+        joining_etcd=host.is_control_plane and not host.founds,
+        skipping=skipped,
+        ignoring_all=checks.is_waived("all", config),
+    )
+    files = ("init.sh", "join.sh", "watch.sh", "annotate.sh", "control_plane.sh")
+    return variables | traits | shell.functions(__file__, *files)
 
 
 def _etcd_dir(host: Host, cluster: Cluster) -> str:
@@ -111,12 +163,14 @@ def _etcd_dir(host: Host, cluster: Cluster) -> str:
 
 def _running(spec: NodeSpec, credentials: Credentials) -> list[ScriptStep]:
     if not spec.host.founds:
-        return [ScriptStep("kubeadm join", shell.call("kubeadm_run", spec.host.delivery.join_attempts, "join"))]
+        check = "kubeadm_check_name; " if _marks_its_node(spec) else ""
+        code = check + shell.call("kubeadm_run", spec.host.delivery.join_attempts, "join")
+        return [ScriptStep("kubeadm join", code, "Join. A second attempt goes on from where the first has stopped.")]
     upload = ["--upload-certs"] if credentials.certificate_key else []
     quietly = ("--skip-token-print", "--skip-certificate-key-print")
     return [
-        ScriptStep("kubeadm init", shell.call("kubeadm_run", 1, "init", *quietly, *upload)),
-        ScriptStep("wait for the cluster", "kubejoin_find_address"),
+        ScriptStep("kubeadm init", shell.call("kubeadm_run", 1, "init", *quietly, *upload), "Found the cluster."),
+        ScriptStep("wait for the cluster", "kubejoin_find_address", "Its endpoint must lead here."),
     ]
 
 

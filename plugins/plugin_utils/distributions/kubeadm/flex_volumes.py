@@ -35,6 +35,8 @@ def check(spec: NodeSpec, cluster: Cluster) -> list[ScriptStep]:
     failure = f"the controller manager needs {folder}: set its {_FLAG}, for the cluster, to a folder under /opt"
     return [
         ScriptStep(
-            "check the plugin folder", f"{shell.call('mkdir', '-p', folder)} || {shell.call('kubejoin_fail', failure)}"
+            "check the plugin folder",
+            f"{shell.call('mkdir', '-p', folder)} || {shell.call('kubejoin_fail', failure)}",
+            "The controller manager mounts this folder.",
         )
     ]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ....module_utils.errors import refuse
 from ....module_utils.layout import STAGE
@@ -24,6 +24,12 @@ SYSTEMS = {
     "dnf": "(rhel|rocky|almalinux|ol|centos) (9|10)(\\..*)?|amzn 2023",
     "binaries": "(flatcar|fedora-coreos) .*",
 }
+_FAMILIES = {
+    "debian": {"apt": SYSTEMS["apt"]},
+    "rhel": {"dnf": SYSTEMS["dnf"]},
+    "flatcar": {"binaries": "flatcar .*"},
+    "fedora-coreos": {"binaries": "fedora-coreos .*"},
+}
 _SUPPORTED = (
     "Debian 12 or 13, Ubuntu 22.04, 24.04 or 26.04, RHEL 9 or 10 or a rebuild, Amazon Linux 2023, Flatcar or "
     "Fedora CoreOS"
@@ -35,7 +41,7 @@ _KEY = f"{STAGE}/repository-key.asc"
 @dataclass(frozen=True)
 class Preparation:
     steps: tuple[ScriptStep, ...] = ()
-    functions: str = ""
+    library: shell.Library = field(default_factory=shell.Library)
     files: tuple[File, ...] = ()
     uploads: tuple[str, ...] = ()
 
@@ -66,27 +72,36 @@ def plan(spec: NodeSpec, cluster: Cluster) -> Preparation:
         networking.get("serviceSubnet", ""),
         networking.get("podSubnet", ""),
     ]
-    source = "airgap" if settings.airgap_dir else "network"
-    swap = [ScriptStep("prepare: swap", "prepare_swap")] if needs.forbids_swap(spec, cluster) else []
-    replacing = _replacing_containerd(spec, cluster)
+    ways = {"airgap": ".*"} if settings.airgap_dir else _FAMILIES.get(settings.os_family or "", SYSTEMS)
+    swap = ScriptStep("prepare: swap", "prepare_swap", "Switch it off, now and for later boots.")
     steps = (
         ScriptStep(
             "prepare: check the system",
-            shell.call("prepare_system", source, *(word for pair in SYSTEMS.items() for word in pair)),
+            shell.call("prepare_system", *(word for pair in ways.items() for word in pair)),
+            "Stop on any system but these.",
         ),
-        ScriptStep("prepare: proxy", shell.call("prepare_proxy", ",".join(dict.fromkeys(filter(None, direct))))),
-        ScriptStep("prepare: fetch and verify", "prepare_fetch"),
-        *swap,
-        ScriptStep("prepare: install", "prepare_install"),
+        ScriptStep(
+            "prepare: proxy",
+            shell.call("prepare_proxy", ",".join(dict.fromkeys(filter(None, direct)))),
+            "If the host has one, give it to the runtime and the kubelet, but not for these addresses.",
+        ),
+        ScriptStep("prepare: fetch and verify", "prepare_fetch", "Get what is lacking, before anything is changed."),
+        *([swap] if needs.forbids_swap(spec, cluster) else []),
+        ScriptStep("prepare: install", "prepare_install", "Install it."),
         # After the packages, which may bring its modules.
-        ScriptStep("prepare: kernel", shell.call("prepare_kernel", *needs.families(spec, cluster))),
-        *replacing,
+        ScriptStep(
+            "prepare: kernel",
+            shell.call("prepare_kernel", *needs.families(spec, cluster)),
+            "Load its modules, and switch forwarding on.",
+        ),
+        *_replacing_containerd(spec, cluster),
         ScriptStep(
             "prepare: containerd",
             shell.call("prepare_containerd", needs.cgroup_driver(spec, cluster), *checks.image_listing(cluster)),
+            "Give it the cluster's cgroup driver and sandbox image.",
         ),
     )
-    variables = shell.assignments(
+    variables = shell.variables(
         prepare_version=release[1],
         prepare_packages=f"{settings.mirror or PACKAGES}/v{cluster.version.major}.{cluster.version.minor}",
         prepare_binaries=f"{settings.mirror or BINARIES}/{cluster.version}/bin/linux",
@@ -95,11 +110,12 @@ def plan(spec: NodeSpec, cluster: Cluster) -> Preparation:
         prepare_programs=" ".join(checks.programs_for(cluster.version)),
         prepare_sockets=" ".join(checks.runtimes(base_of(spec.host))),
     )
-    optional = {"swap": swap, "release": replacing or settings.airgap_dir}
-    names = ("host", "programs", "containerd", *(name for name, needed in optional.items() if needed))
-    libraries = (shell.functions_in(__file__, f"prepare_{name}.sh") for name in names)
+    family = settings.os_family
+    traits = shell.traits(**dict.fromkeys(ways, True), os_family=family, flatcar=family in (None, "flatcar"))
+    names = (f"prepare_{name}.sh" for name in ("host", "programs", "swap", "release", "containerd"))
+    library = variables | traits | artifacts.library() | shell.functions(__file__, *names)
     files = (File(_KEY, settings.repository_key.encode(), 0o600),) if settings.repository_key else ()
-    return Preparation(steps, "".join([variables, artifacts.functions(), *libraries]), files, _uploads(spec, cluster))
+    return Preparation(steps, library, files, _uploads(spec, cluster))
 
 
 def _replacing_containerd(spec: NodeSpec, cluster: Cluster) -> list[ScriptStep]:
@@ -111,7 +127,8 @@ def _replacing_containerd(spec: NodeSpec, cluster: Cluster) -> list[ScriptStep]:
         can_be_had = not settings.airgap_dir or needs.containerd_archive(spec)[0] > 1
         wanted = can_be_had and cluster.version >= releases.NEEDS_CONTAINERD_2
     release = [] if settings.airgap_dir else [f"{settings.mirror or CONTAINERD}/{CONTAINERD_VERSION}"]
-    return [ScriptStep("prepare: containerd 2", shell.call("prepare_replace_containerd", *release))] if wanted else []
+    code = shell.call("prepare_replace_containerd", *release)
+    return [ScriptStep("prepare: containerd 2", code, "Replace a containerd 1, which is too old.")] if wanted else []
 
 
 def _uploads(spec: NodeSpec, cluster: Cluster) -> tuple[str, ...]:

@@ -99,8 +99,8 @@ prepare_containerd() {
     touch "$kubejoin_home/restart-containerd"
     [[ ! -e $config || -e $config.before-kubejoin ]] || cp -p $config $config.before-kubejoin
     kubejoin_install "$draft" $config "$(stat -c %a $config 2>/dev/null || echo 644)"
-    [[ $prepare_os != flatcar* ]] || printf '%s\n' '[Service]' "Environment=CONTAINERD_CONFIG=$config" |
-      prepare_write /etc/systemd/system/containerd.service.d/kubejoin.conf || :
+    [[ $prepare_os != flatcar* ]] || printf '%s\n' '[Service]' "Environment=CONTAINERD_CONFIG=$config" | # if flatcar
+      prepare_write /etc/systemd/system/containerd.service.d/kubejoin.conf || : # if flatcar
   fi
   # The socket is as old as the process, which has not read a file that is newer.
   if [[ -e $kubejoin_home/restart-containerd || $config -nt /run/containerd/containerd.sock ]]; then
@@ -109,7 +109,5 @@ prepare_containerd() {
   fi
   systemctl -q enable --now containerd
   rm -f "$kubejoin_home"/{restart-containerd,configure-containerd-anew}
-  for image in "$kubejoin_artifacts"/*.tar; do
-    [ ! -e "$image" ] || ctr -n k8s.io images import "$image"
-  done
+  for image in "$kubejoin_artifacts"/*.tar; do [ ! -e "$image" ] || ctr -n k8s.io images import "$image"; done # if airgap
 }

@@ -1,19 +1,16 @@
 # shellcheck shell=bash disable=SC2154,SC2034,SC1091
 
-# Where the programs come from, then each way of installing them with the pattern of its systems.
+# Each way of installing that this script knows, with the pattern of its systems.
 prepare_system() {
-  local source=$1
   prepare_os=$(. /etc/os-release && [ "${VARIANT_ID-}" = coreos ] && echo "$ID-coreos $VERSION_ID" || echo "$ID ${VERSION_ID-}")
   kubejoin_architecture >/dev/null
-  for prepare_way in "$2 $3" "$4 $5" "$6 $7" ""; do
-    [[ ! $prepare_os =~ ^(${prepare_way#* })$ ]] || break
-  done
-  prepare_way=${prepare_way%% *}
-  [ "$source" != airgap ] || prepare_way=airgap
-  [ -n "$prepare_way" ] || kubejoin_fail "$prepare_os is not supported: prepare it yourself, and leave kubejoin_prepare off"
-  kubejoin_need systemctl
+  while (($#)) && [[ ! $prepare_os =~ ^($2)$ ]]; do shift 2; done
+  prepare_way=${1-}
+  [ -n "$prepare_way" ] || kubejoin_fail "$prepare_os is not supported: prepare it yourself, and leave kubejoin_prepare off" # unless os_family
+  [ -n "$prepare_way" ] || kubejoin_fail "$prepare_os is not a supported system of its kubejoin_os_family" # if os_family
+  kubejoin_need systemctl # if airgap
   prepare_bin=/usr/local/bin
-  [[ $prepare_os != flatcar* ]] || prepare_bin=/opt/bin
+  [[ $prepare_os != flatcar* ]] || prepare_bin=/opt/bin # if flatcar
 }
 
 # Writes standard input to a file, and says by its status whether that changed anything.

@@ -22,22 +22,24 @@ prepare_as_packages() {
   for name in "${prepare_lacking[@]}"; do
     case $prepare_way:$name in
       *:crictl) echo cri-tools ;;
-      apt:ip) echo iproute2 ;;
-      apt:curl) echo curl ca-certificates ;;
-      dnf:ip) echo iproute ;;
-      dnf:conntrack) echo conntrack-tools ;;
-      dnf:containerd) if [[ $prepare_os == amzn* ]]; then echo containerd; else echo containerd.io; fi ;;
+      apt:ip) echo iproute2 ;; # if apt
+      apt:curl) echo curl ca-certificates ;; # if apt
+      dnf:ip) echo iproute ;; # if dnf
+      dnf:conntrack) echo conntrack-tools ;; # if dnf
+      dnf:containerd) if [[ $prepare_os == amzn* ]]; then echo containerd; else echo containerd.io; fi ;; # if dnf
       *) echo "$name" ;;
     esac
   done
   for name in "${prepare_kubernetes[@]}"; do
     if [ "$prepare_way" = apt ]; then echo "$name=$prepare_version-*"; else echo "$name-$prepare_version"; fi
   done
-  # RHEL 10's images lack br_netfilter. Without the version, dnf would bring it for a kernel that does not run.
-  if [[ "$prepare_way $prepare_os" == dnf*\ 10* ]] && ! modprobe -qn br_netfilter; then
-    name=$(uname -r)
-    [[ $name == *uek* ]] && echo "kernel-uek-modules-extra-$name" || echo "kernel-modules-extra-$name"
-  fi
+  [ "$prepare_way" != dnf ] || prepare_modules_package # if dnf
+}
+
+# RHEL 10's images lack br_netfilter. Without the version, dnf would bring it for a kernel that does not run.
+prepare_modules_package() {
+  if [[ $prepare_os != *\ 10* ]] || modprobe -qn br_netfilter; then return; fi
+  if [[ $(uname -r) == *uek* ]]; then echo "kernel-uek-modules-extra-$(uname -r)"; else echo "kernel-modules-extra-$(uname -r)"; fi
 }
 
 prepare_apt() {
@@ -129,12 +131,14 @@ prepare_fetch_binaries() {
 
 prepare_fetch() {
   prepare_list
-  IFS=$' \n' read -r -d '' -a prepare_wanted < <(prepare_as_packages) || :
+  IFS=$' \n' read -r -d '' -a prepare_wanted < <(prepare_as_packages) || : # if apt dnf
+  prepare_wanted=("${prepare_lacking[@]}" "${prepare_kubernetes[@]}") # unless apt dnf
   case $prepare_way in
-    apt | dnf) [ ${#prepare_wanted[@]} = 0 ] || "prepare_fetch_$prepare_way" "${prepare_wanted[@]}" ;;
-    binaries) prepare_fetch_binaries ;;
+    apt) [ ${#prepare_wanted[@]} = 0 ] || prepare_fetch_apt "${prepare_wanted[@]}" ;; # if apt
+    dnf) [ ${#prepare_wanted[@]} = 0 ] || prepare_fetch_dnf "${prepare_wanted[@]}" ;; # if dnf
+    binaries) prepare_fetch_binaries ;; # if binaries
   esac
-  [ ! -e "$kubejoin_artifacts/SHA256SUMS" ] || kubejoin_verify SHA256SUMS
+  [ ! -e "$kubejoin_artifacts/SHA256SUMS" ] || kubejoin_verify SHA256SUMS # if binaries airgap
 }
 
 prepare_unit() {
@@ -148,7 +152,7 @@ prepare_install_files() {
     case ${file##*/} in
       kubeadm | kubelet | kubectl | crictl | runc) kubejoin_install "$file" "$prepare_bin/${file##*/}" 755 ;;
       cni-plugins*) mkdir -p /opt/cni/bin && tar -xzf "$file" -C /opt/cni/bin --no-same-owner ;;
-      containerd*.tar.gz) [[ ${prepare_lacking[*]} != *containerd* ]] || prepare_unpack_containerd ;;
+      containerd*.tar.gz) [[ ${prepare_lacking[*]} != *containerd* ]] || prepare_unpack_containerd ;; # if airgap
     esac
   done
   [ ${#prepare_kubernetes[@]} = 0 ] || prepare_kubelet_unit "$prepare_bin/kubelet"
@@ -164,18 +168,20 @@ prepare_kubelet_unit() {
   prepare_unit kubelet "${run[@]}"
 }
 
+prepare_install_apt() {
+  prepare_apt install "${prepare_wanted[@]}"
+  [ ${#prepare_kubernetes[@]} = 0 ] || apt-mark hold "${prepare_kubernetes[@]}"
+}
+
 prepare_install() {
   [ ${#prepare_wanted[@]} != 0 ] || return 0
   touch "$kubejoin_home/installing"
   # A package's own configuration suits Docker, or looks for network plugins where none are put.
   if [[ ${prepare_lacking[*]} == *containerd* && ! -e /etc/containerd/config.toml ]]; then touch "$kubejoin_home/configure-containerd-anew"; fi
   case $prepare_way in
-    apt)
-      prepare_apt install "${prepare_wanted[@]}"
-      [ ${#prepare_kubernetes[@]} = 0 ] || apt-mark hold "${prepare_kubernetes[@]}"
-      ;;
-    dnf) dnf -y --disableexcludes=kubernetes install "${prepare_wanted[@]}" ;;
-    *) prepare_install_files ;;
+    apt) prepare_install_apt ;; # if apt
+    dnf) dnf -y --disableexcludes=kubernetes install "${prepare_wanted[@]}" ;; # if dnf
+    *) prepare_install_files ;; # if binaries airgap
   esac
   hash -r
   prepare_has_kubernetes || kubejoin_fail "after installing, $(command -v kubeadm) or $(command -v kubelet) is not v$prepare_version"

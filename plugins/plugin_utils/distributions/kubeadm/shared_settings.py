@@ -52,7 +52,11 @@ def check_steps(spec: NodeSpec, cluster: Cluster) -> list[ScriptStep]:
         f"{shell.call('test', '-e', path)} || {shell.call('kubejoin_fail', _missing_file(key, path))}"
         for key, path in kubelet_files(spec.host, cluster).items()
     ]
-    return [ScriptStep("check the kubelet's files", "; ".join(checks))] if checks else []
+    return (
+        [ScriptStep("check the kubelet's files", "; ".join(checks), "The cluster's settings name them.")]
+        if checks
+        else []
+    )
 
 
 def _missing_file(key: str, path: str) -> Problem:

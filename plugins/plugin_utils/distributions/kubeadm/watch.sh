@@ -31,7 +31,7 @@ kubejoin_watch() {
   found=$(grep -E '^[EF][0-9]{4}|Main process exited, code=exited' <<<"$journal" | grep -B 1 'Main process' | grep '^[EF][0-9]' | tail -n 1)
   found=${found:-$(grep -E '^E.*(Unable to register node.*(denied|is invalid|not allowed)|failed to get sandbox image)' <<<"$journal" | tail -n 1)}
   found=${found:+the kubelet keeps reporting: ${found#*] }}
-  found=${found:-$(kubeadm_crashes "$(grep CrashLoopBackOff <<<"$journal")")}
+  found=${found:-$(kubeadm_crashes "$(grep CrashLoopBackOff <<<"$journal")")} # if control_plane
   [ -n "$found" ] || return 0
   # It counts once it has gone on through two more restarts of the kubelet.
   ((SECONDS - ${kubeadm_last_error--99} < 45)) || kubeadm_first_error=$SECONDS
@@ -39,4 +39,22 @@ kubejoin_watch() {
   ((SECONDS - kubeadm_first_error >= 18)) || return 0
   cut -c -700 <<<"$found"
   return 1
+}
+
+kubeadm_watched() {
+  "$@" >"$kubejoin_stage/waiting" 2>&1 &
+  while kill -0 $! 2>/dev/null; do
+    if ! kubejoin_watch >"$kubejoin_stage/trouble"; then
+      kill $!
+      tail -n 3 "$kubejoin_stage/waiting"
+      kubejoin_fail "$(cat "$kubejoin_stage/trouble")"
+    fi
+    sleep 0.1
+  done
+  wait $!
+}
+
+kubeadm_kubelet_errors() {
+  grep -qi 'kubelet.* not healthy\|kubelet-check\|waiting for the kubelet' "$kubejoin_stage/waiting" || return 0
+  journalctl -u kubelet -n 200 -o cat --no-pager 2>/dev/null | grep -i '^E[0-9]\|error' | grep -v config.yaml | tail -n 2 || :
 }

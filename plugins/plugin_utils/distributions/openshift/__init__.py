@@ -20,6 +20,7 @@ _SECRETS = "/api/v1/namespaces/openshift-machine-api/secrets"
 _POINTERS = (f"{_SECRETS}/worker-user-data-managed", f"{_SECRETS}/worker-user-data")
 _OPERATOR = "the machine-config-operator decides that on OpenShift"
 _REFUSED = {
+    ("network",): ("would come too late to fetch the machine's config", "give the address in `ip=` kernel arguments"),
     ("token", "certificate_key", "pki_dir"): ("OpenShift has no join secrets", "remove it"),
     ("kubelet_args", "kubeadm_patches", "kubeadm_version", "taints", "registries", "prepare"): (
         _OPERATOR,

@@ -5,7 +5,7 @@ from __future__ import annotations
 import base64
 from urllib.parse import quote
 
-from ....module_utils.layout import STAGE
+from ....module_utils.layout import KUBELET_ROOT, STAGE
 from ... import shell
 from ...inputs import documents
 from ...inputs.provisioning import File
@@ -69,34 +69,32 @@ def bootstrap(flavour: Flavour, spec: NodeSpec, cluster: Cluster, credentials: C
         staging.place(text, f"/etc/systemd/system/{unit}.service", 0o644, "rancher_place_unit")
     checking = [] if host.founds else _server_checks(config["token"], cluster, staging)
     uploads, installing = _installing(flavour, spec, cluster)
-    may_need_selinux = flavour.name == "rke2" and "selinux" not in config
+    selinux = ScriptStep("check SELinux", shell.call("rancher_use_selinux", CONFIG), "If it is enforcing, use it.")
+    configuring = ["kubejoin_claim", shell.call("rancher_configure", CONFIG, _HEADER.strip()), *staging.commands]
     steps = [
         *checking,
-        *([ScriptStep("check SELinux", shell.call("rancher_use_selinux", CONFIG))] if may_need_selinux else []),
-        # Before the program is there: started without it, a server would found a cluster.
+        *([selinux] if flavour.name == "rke2" and "selinux" not in config else []),
         ScriptStep(
             "configure",
-            "; ".join(["kubejoin_claim", shell.call("rancher_configure", CONFIG, _HEADER.strip()), *staging.commands]),
+            artifacts.lines(configuring),
+            "Before the program is there: started without its config, a server would found a cluster.",
         ),
         *installing,
-        *(
-            [ScriptStep("meet the profile", shell.call("rancher_profile", config["profile"]))]
-            if config.get("profile")
-            else []
-        ),
-        _start(flavour, host),
-        *(
-            [ScriptStep("wait for the API server", f"kubejoin_wait rancher_serves {cluster.api_port}")]
-            if host.is_control_plane
-            else []
-        ),
     ]
-    variables = _variables(flavour, host)
-    variables += f"kubejoin_leftovers=({shell.call(*checks.traces(data_dir))})\n"
-    libraries = [shell.functions_in(__file__, "join.sh")]
-    libraries += [artifacts.functions(), shell.functions_in(__file__, "install.sh")] if installing else []
+    if config.get("profile"):
+        profile = shell.call("rancher_profile", config["profile"])
+        steps.append(ScriptStep("meet the profile", profile, "Its kernel settings, and a server's etcd user."))
+    steps.append(_start(flavour, host))
+    if host.is_control_plane:
+        serves = f"kubejoin_wait rancher_serves {cluster.api_port}"
+        steps.append(ScriptStep("wait for the API server", serves, "This server's own must be ready."))
     return Bootstrap(
-        tuple(staging.files), "".join([variables, blanks.filler(CONFIG), *libraries]), tuple(steps), uploads=uploads
+        files=tuple(staging.files),
+        library=_library(flavour, host) | blanks.filler(CONFIG),
+        steps=tuple(steps),
+        uploads=uploads,
+        services=(unit,),
+        folders=(KUBELET_ROOT, data_dir, "/etc/rancher"),
     )
 
 
@@ -106,42 +104,45 @@ def new_token(flavour: Flavour, host: Host, cluster: Cluster, given: str) -> Boo
     staging = artifacts.Staging([File(f"{STAGE}/token.yaml", documents.dump({"token": token}).encode(), 0o600)])
     steps = (
         *_server_checks(token, cluster, staging),
-        ScriptStep("replace the token", shell.call("rancher_set_token", staging.files[0].path)),
+        ScriptStep("replace the token", shell.call("rancher_set_token", staging.files[0].path), "And stop the agent."),
         _start(flavour, host),
     )
-    return Bootstrap(tuple(staging.files), _variables(flavour, host) + shell.functions_in(__file__, "join.sh"), steps)
+    return Bootstrap(tuple(staging.files), _library(flavour, host), steps)
 
 
-def _variables(flavour: Flavour, host: Host) -> str:
-    return shell.assignments(
+def _library(flavour: Flavour, host: Host) -> shell.Library:
+    variables = shell.variables(
         rancher=flavour.name,
         rancher_unit=flavour.unit(host.is_control_plane),
         rancher_data=data_dir_of(flavour, host),
-        rancher_names_the_node=host.named_by_distribution,
+        kubejoin_leftovers=[*checks.traces(data_dir_of(flavour, host))],
     )
+    traits = shell.traits(**{flavour.name: True}, renamed=host.named_by_distribution, server=host.is_control_plane)
+    return variables | traits | artifacts.library() | shell.functions(__file__, "join.sh", "install.sh")
 
 
 def _start(flavour: Flavour, host: Host) -> ScriptStep:
-    other = flavour.unit(not host.is_control_plane)
-    return ScriptStep(f"start {flavour.unit(host.is_control_plane)}", shell.call("rancher_start", other))
+    unit, other = (flavour.unit(is_server) for is_server in (host.is_control_plane, not host.is_control_plane))
+    comment = "Wait for its Node, and stop at an error in its journal that cannot pass."
+    return ScriptStep(f"start {unit}", shell.call("rancher_start", other), comment)
 
 
 def _server_checks(token: str, cluster: Cluster, staging: artifacts.Staging) -> list[ScriptStep]:
     """A node with a wrong pin or token would not fail, but retry for ever."""
     bearer, credential = join_tokens.bootstrap_token_in(token), token.partition("::")[2]
     header = f"Bearer {bearer}" if bearer else f"Basic {base64.b64encode(credential.encode()).decode()}"
-    staging.files.append(File(f"{STAGE}/authorization", f"Authorization: {header}\n".encode(), 0o600))
+    staging.files.append(artifacts.authorization(header))
     # The hash of a chain is not of its text. There, TLS against the same CA has to do.
     expected = node_config.ca_hash(cluster) if len(cluster.authority.pins) == 1 else ""
-    trust = [ScriptStep("check what the system trusts", "rancher_check_trust")] if bearer else []
-    return [ScriptStep("check the pin and the token", shell.call("rancher_check_server", expected)), *trust]
+    check = shell.call("rancher_check_server", expected)
+    trust = ScriptStep("check what the system trusts", "rancher_check_trust", "The token must be needed only once.")
+    return [ScriptStep("check the pin and the token", check, "Ask the server about both."), *[trust] * bool(bearer)]
 
 
 def _installing(flavour: Flavour, spec: NodeSpec, cluster: Cluster) -> tuple[tuple[str, ...], list[ScriptStep]]:
     if not spec.settings.prepare or checks.has_exact_version(flavour, spec, cluster):
         return (), []
     location = f"{spec.settings.mirror or flavour.releases}/{quote(str(cluster.version), safe='')}"
-    step = ScriptStep(
-        f"install {flavour.name}", shell.call("rancher_install", cluster.version, location, *flavour.programs.values())
-    )
+    code = shell.call("rancher_install", cluster.version, location, *flavour.programs.values())
+    step = ScriptStep(f"install {flavour.name}", code, "Fetch this release, check its checksums, and install it.")
     return checks.airgap_files(flavour, spec), [step]

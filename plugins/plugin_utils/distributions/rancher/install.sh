@@ -4,7 +4,7 @@
 rancher_install() {
   local program sums image prefix=/usr/local
   [[ $("$rancher" --version 2>/dev/null) != *" $1 "* ]] || return 0
-  ! rpm -q "$rancher-common" >/dev/null 2>&1 || kubejoin_fail "another release is installed from RPMs: install $1 the same way"
+  ! rpm -q rke2-common >/dev/null 2>&1 || kubejoin_fail "another release is installed from RPMs: install $1 the same way" # if rke2
   sums=sha256sum-$(kubejoin_architecture).txt
   program=$3
   [ "$(kubejoin_architecture)" = amd64 ] || program=$4
@@ -13,13 +13,10 @@ rancher_install() {
   for image in "$kubejoin_artifacts"/*images*; do
     [ ! -e "$image" ] || kubejoin_install "$image" "$rancher_data/agent/images/${image##*/}" 644
   done
-  if [ "$rancher" = k3s ]; then
-    [ -w $prefix/bin ] || prefix=/opt
-    kubejoin_install "$kubejoin_artifacts/$program" $prefix/bin/k3s 755
-  else
-    if [ ! -w $prefix ] || mountpoint -q $prefix; then prefix=/opt/rke2; fi
-    rancher_unpack "$kubejoin_artifacts/$program" $prefix
-  fi
+  [ -w $prefix/bin ] || prefix=/opt # if k3s
+  kubejoin_install "$kubejoin_artifacts/$program" $prefix/bin/k3s 755 # if k3s
+  if [ ! -w $prefix ] || mountpoint -q $prefix; then prefix=/opt/rke2; fi # if rke2
+  rancher_unpack "$kubejoin_artifacts/$program" $prefix # if rke2
   hash -r
   [[ $("$rancher" --version) == *" $1 "* ]] || kubejoin_fail "after installing, $(command -v "$rancher") is not $1"
 }

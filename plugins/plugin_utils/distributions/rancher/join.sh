@@ -30,7 +30,7 @@ rancher_use_selinux() {
 
 rancher_configure() {
   local config=/etc/rancher/$rancher/config.yaml
-  kubejoin_fill_blanks
+  kubejoin_fill_blanks # if blanks
   [ ! -e "$config" ] || grep -qxF "$2" "$config" || install -m 600 "$config" "$config.before-kubejoin"
   kubejoin_place "$1" "$config" 600
 }
@@ -46,10 +46,8 @@ rancher_profile() {
     printf '%s\n' vm.panic_on_oom=0 vm.overcommit_memory=1 kernel.panic=10 kernel.panic_on_oops=1 >$settings
     sysctl -q -p $settings
   fi
-  if [ "$kubejoin_role" != worker ]; then
-    getent group etcd >/dev/null || groupadd -r etcd
-    id etcd >/dev/null 2>&1 || useradd -r -M -g etcd -s /sbin/nologin etcd
-  fi
+  getent group etcd >/dev/null || groupadd -r etcd # if server
+  id etcd >/dev/null 2>&1 || useradd -r -M -g etcd -s /sbin/nologin etcd # if server
 }
 
 rancher_api() {
@@ -67,7 +65,7 @@ rancher_learn_name() {
 rancher_registered() {
   local server
   systemctl -q is-active "$rancher_unit" && server=$(sed -n 's/^ *server: *//p' "$rancher_data/agent/kubelet.kubeconfig") &&
-    { [ "$rancher_names_the_node" != True ] || rancher_learn_name "$server"; } &&
+    rancher_learn_name "$server" && # if renamed
     rancher_api -o /dev/null "$server/api/v1/nodes/$KUBEJOIN_NODE_NAME"
 }
 

@@ -13,8 +13,8 @@ from .flavours import Flavour
 
 
 def _script(flavour: Flavour, host: Host, *command: str) -> str:
-    variables = shell.assignments(rancher=flavour.name, rancher_data=data_dir_of(flavour, host))
-    return variables + shell.functions_in(__file__, "reset.sh") + shell.call(*command)
+    variables = shell.variables(rancher=flavour.name, rancher_data=data_dir_of(flavour, host))
+    return shell.program(variables | shell.functions(__file__, "reset.sh"), shell.call(*command))
 
 
 def fence_script(flavour: Flavour, host: Host) -> str:

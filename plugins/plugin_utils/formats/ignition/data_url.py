@@ -39,6 +39,11 @@ def percent_encoded(content: bytes) -> str:
     return "data:," + quote(content, safe="!*'()")
 
 
+def lightly_encoded(content: bytes) -> str:
+    """With no more escapes than Ignition insists on."""
+    return "data:," + quote(content, safe="!*'();/?:@&=+$,")
+
+
 def base64_encoded(content: bytes, header: str = "data:;base64") -> str:
     return f"{header},{base64.b64encode(content).decode()}"
 

@@ -91,7 +91,8 @@ class TaskSession:
         scope = self.task_vars if host == self.host else self.variables_of(host)
         names = [name for name in scope if name.startswith(PREFIX) and name != _RESULT]
         values: dict[str, Any] = {}
-        problems: list[Problem] = []
+        miswritten = (name for name in scope if name[: len(PREFIX)].lower() == PREFIX and not name.startswith(PREFIX))
+        problems = [] if only else [Problem("unknown variable", f"write {n.lower()}", plain(n)) for n in miswritten]
         for name in names if only is None else [name for name in names if name[len(PREFIX) :] in only]:
             with collecting(problems):
                 values[plain(name)[len(PREFIX) :]] = self._value(name, scope)
