@@ -5,17 +5,22 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from ....module_utils.errors import Problem, raise_all, within
+from ....module_utils.errors import Problem, raise_all, refuse, within
 from ....module_utils.protocol import Json
 from ...addresses import BY_ADDRESS
 from ...inputs import formats, network
+from ...inputs.variables import Settings
 from ...model import Host
 from .. import kubelet
 from . import init_configuration, join_configuration
-from .schema import KIND
+from .schema import ANY_IPV6, KIND
+
+_ALL_OF_IPV6 = ("::/0",)
+# Scripts written for Cluster API know the first control plane by this file.
+CLUSTER_API_INIT_FILE = "/run/kubeadm/kubeadm.yaml"
 
 
-def base_of(host: Host) -> Json:
+def _as_written(host: Host) -> Json:
     """In the shape of a JoinConfiguration, for a founder too: its InitConfiguration is laid over what it can use."""
     with within(kubelet.base_setting(host.settings)):
         kinds = join_configuration.by_kind(host.settings.base_documents or [])
@@ -24,6 +29,43 @@ def base_of(host: Host) -> Json:
             return base
         usable = {key: value for key, value in base.items() if key not in ("discovery", "skipPhases")}
         return {**usable, **init_configuration.read_init(kinds.get(init_configuration.INIT, {}))[0]}
+
+
+def _local_endpoint(base: Json) -> Json:
+    endpoint: Json = base.get("controlPlane", {}).get("localAPIEndpoint", {})
+    return endpoint
+
+
+def _advertises_any_ipv6(host: Host) -> bool:
+    return _local_endpoint(_as_written(host)).get("advertiseAddress") == ANY_IPV6
+
+
+def base_of(host: Host) -> Json:
+    """`::` is left out, and found as the node's address instead: the script must know where etcd will listen."""
+    base = _as_written(host)
+    if _local_endpoint(base).get("advertiseAddress") == ANY_IPV6:
+        del _local_endpoint(base)["advertiseAddress"]
+    return base
+
+
+def finds_address_only_to_advertise(host: Host) -> bool:
+    return host.settings.node_cidr == _ALL_OF_IPV6 and _advertises_any_ipv6(host)
+
+
+def _with_ipv6_address(settings: Settings) -> Settings:
+    if settings.node_ip and ":" not in settings.node_ip[0]:
+        cause = f"advertiseAddress {ANY_IPV6} asks for IPv6, but the node's address is {settings.node_ip[0]}"
+        raise refuse(cause, "write the address to advertise", kubelet.base_setting(settings))
+    is_chosen = settings.node_ip or settings.node_cidr or settings.node_interface
+    return settings if is_chosen else replace(settings, node_cidr=_ALL_OF_IPV6)
+
+
+def _founder_notes(settings: Settings) -> list[str]:
+    commands = (*settings.boot_commands, *settings.pre_commands, *settings.post_commands)
+    scripts = [*(command.run.encode() for command in commands), *(file.content for file in settings.files)]
+    if not any(CLUSTER_API_INIT_FILE.encode() in script for script in scripts):
+        return []
+    return [f"a file or command looks for Cluster API's {CLUSTER_API_INIT_FILE}, which this founder will not have"]
 
 
 def read_settings(host: Host) -> tuple[Host, list[str]]:
@@ -36,8 +78,10 @@ def read_settings(host: Host) -> tuple[Host, list[str]]:
     arguments: dict[str, list[str]] = {}
     for argument in registration.get("kubeletExtraArgs", ()):
         arguments.setdefault(argument["name"], []).append(argument["value"])
-    advertised = control_plane.get("localAPIEndpoint", {}).get("advertiseAddress")
+    advertised = _local_endpoint(base).get("advertiseAddress")
     settings = kubelet.merge_base(settings, arguments, registration.get("name"), advertised)
+    if _advertises_any_ipv6(host):
+        settings = _with_ipv6_address(settings)
     token = settings.token or by_token.get("token") or discovery.get("tlsBootstrapToken")
     changes: dict[str, Any] = {
         "token": token and formats.token(token, "kubejoin_token"),
@@ -53,6 +97,7 @@ def read_settings(host: Host) -> tuple[Host, list[str]]:
         if unread and not settings.create
         else []
     )
+    notes += _founder_notes(settings) if host.founds else []
     return replace(host, settings=replace(settings, **changes)), notes
 
 

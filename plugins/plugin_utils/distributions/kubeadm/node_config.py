@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import json
+from dataclasses import replace
 
 from ....module_utils.layout import STAGE
 from ....module_utils.protocol import Json
@@ -13,6 +14,7 @@ from ...model import Cluster, Credentials, NodeSpec
 from .. import kubelet
 from ..blanks import Blanks
 from . import init_configuration, join_configuration
+from .base_config import finds_address_only_to_advertise
 from .checks import bind_port, kubeadm_version
 from .join_configuration import DEFAULT_CA_CERT_PATH
 from .observed import against_token_discovery, certificates_dir
@@ -80,6 +82,9 @@ def _kubelet_arguments(spec: NodeSpec, blanks: Blanks) -> list[Json]:
     if labels:
         arguments["node-labels"] = [",".join(labels)]
     pairs = [(name, blanks.text(value)) for name, values in arguments.items() for value in values]
+    if finds_address_only_to_advertise(spec.host):
+        # That is no choice of the kubelet's address, which may be a cloud provider's to make.
+        spec = replace(spec, host=replace(spec.host, settings=replace(spec.settings, node_cidr=None)))
     if kubelet.pins_its_address(spec):
         pairs.append(("node-ip", ",".join(spec.ips) or blanks.node_ips()))
     return [{"name": name, "value": value} for name, value in sorted(pairs, key=lambda pair: pair[0])]

@@ -23,6 +23,7 @@ from ...inputs.readers import (
 GROUP = "kubeadm.k8s.io"
 V1BETA3, V1BETA4 = f"{GROUP}/v1beta3", f"{GROUP}/v1beta4"
 KIND = "JoinConfiguration"
+ANY_IPV6 = "::"
 DEFAULT_TIMEOUTS = {
     "controlPlaneComponentHealthCheck": "4m0s",
     "kubeletHealthCheck": "4m0s",
@@ -76,6 +77,10 @@ def _ca_cert_path(value: Any, path: str) -> str:
     return matching(r".*\.crt", "an absolute path that ends in .crt", base=formats.absolute_path)(value, path)
 
 
+def _advertised(value: Any, path: str) -> str:
+    return ANY_IPV6 if value == ANY_IPV6 else network.node_ip(value, path)
+
+
 def _folder(value: Any, path: str) -> str:
     return formats.absolute_path(text(value, path).removesuffix("/"), path)
 
@@ -93,7 +98,7 @@ _bootstrap_token = _section(
 )
 _control_plane = _section(
     {
-        "localAPIEndpoint": _section({"advertiseAddress": _or_empty(network.node_ip), "bindPort": integer(0, 65535)}),
+        "localAPIEndpoint": _section({"advertiseAddress": _or_empty(_advertised), "bindPort": integer(0, 65535)}),
         "certificateKey": _or_empty(formats.certificate_key),
     }
 )
