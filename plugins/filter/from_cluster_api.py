@@ -6,11 +6,12 @@ DOCUMENTATION = r"""
 name: from_cluster_api
 short_description: Read a Cluster API bootstrap configuration as this collection's settings
 description:
-  - Reads a KubeadmConfig, KubeadmConfigTemplate or KubeadmControlPlane, or the RKE2 kind of the same name, in v1beta1
-    or v1beta2.
+  - Reads a KubeadmConfig, KubeadmConfigTemplate, KubeadmControlPlane or KubeadmControlPlaneTemplate, or the RKE2 kind
+    of the same name, in v1beta1 or v1beta2.
   - Instance data keeps working in the node name, kubelet arguments, files and commands.
   - A bootstrap field that cannot be carried over is an error that names it. Replicas, rollout, infrastructure
     references and the Machines' labels are not bootstrap settings, and are not read.
+  - A ClusterClass's patches are not applied. Each one that touches the document is an error that names it.
   - For a control plane's kind, give P(kubejoin.nodes.user_data#filter) the role V(control_plane).
   - An RKE2 kind sets C(prepare), since Cluster API installs RKE2 at boot. The version must then name a whole release.
 version_added: 0.1.0
@@ -30,6 +31,11 @@ options:
         Secrets in the manifest itself are found too.
     type: dict
     default: {}
+  skip_patches:
+    description: The names of a ClusterClass's patches to import the document without.
+    type: list
+    elements: str
+    default: []
 """
 
 EXAMPLES = r"""
@@ -62,10 +68,11 @@ from ..plugin_utils.run.adapter.filters import filter_errors
 from ..plugin_utils.run.adapter.values import never_templated, plain
 
 
-def from_cluster_api(manifest: Any, name: Any = None, secrets: Any = None) -> Any:
+def from_cluster_api(manifest: Any, name: Any = None, secrets: Any = None, skip_patches: Any = None) -> Any:
     with filter_errors("from_cluster_api"):
         given = readers.mapping(plain(secrets) or {}, "secrets")
-        return never_templated(manifests.settings(plain(manifest), plain(name), given))
+        skipped = readers.comma_list_of(readers.text)(plain(skip_patches) or [], "skip_patches")
+        return never_templated(manifests.settings(plain(manifest), plain(name), given, skipped))
 
 
 class FilterModule:

@@ -70,7 +70,7 @@ def test_with_ignition_nothing_is_a_template_and_mounts_name_labels():
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (manifest(verbosity=5), "KubeadmConfig/a: verbosity: cannot be carried over"),
+        (manifest(verbosity="high"), "KubeadmConfig/a: verbosity: expected a whole number"),
         (manifest(somethingNew=1), "somethingNew: unknown field"),
         (manifest(files=[{"path": "/a", "contentFormat": "Template"}]), r"files\[0\].contentFormat"),
         (
@@ -97,6 +97,5 @@ def test_what_cannot_be_carried_over_is_named(text, message):
 
 def test_real_manifests_import_or_are_refused_by_field(corpus):
     refused = {name: outcome for name, (_, outcome) in samples.imported(corpus).items() if isinstance(outcome, str)}
-    assert sorted(refused) == ["capi-aws-flatcar control_plane", "capi-aws-flatcar worker", "capi-azure control_plane"]
+    assert sorted(refused) == ["capi-aws-flatcar control_plane", "capi-aws-flatcar worker"]
     assert "ignition.containerLinuxConfig.additionalConfig" in refused["capi-aws-flatcar worker"]
-    assert "verbosity" in refused["capi-azure control_plane"]

@@ -15,6 +15,10 @@ _JINJA = re.compile(r"\{[{%]")
 _reference = record({"secret": record({"name": text, "key": text}, required=("name", "key"))}, required=["secret"])
 
 
+def title(document: Json) -> str:
+    return f"{document['kind']}/{readers.mapping(document.get('metadata') or {}, 'metadata').get('name')}"
+
+
 class Secrets:
     """Those given as {name: {key: text}}, and the Secrets in the manifest itself."""
 
@@ -97,7 +101,8 @@ def files(secrets: Secrets, templated: bool) -> Reader[list[Json]]:
         more |= {"mode": given.get("permissions"), "instance_data": uses_data}
         return {"path": given["path"], "content": content, **{key: entry for key, entry in more.items() if entry}}
 
-    return list_of(file)
+    # A ClusterClass writes there only so that its patches have a list to add to.
+    return lambda value, path: [each for each in list_of(file)(value, path) if each["path"] != "/dev/null"]
 
 
 ntp = snake_case("servers", enabled=anything)

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
-from ....module_utils.errors import refuse, within
+from ....module_utils.errors import Problem, raise_all, refuse, within
 from ....module_utils.protocol import Json
 from ...distributions.kubeadm import init_configuration, join_configuration
+from ...distributions.kubeadm.base_config import CLUSTER_API_INIT_FILE
 from ...distributions.kubeadm.init_configuration import CLUSTER, INIT
 from ...distributions.kubeadm.schema import KIND, V1BETA4
-from ...inputs.readers import anything, list_of, mapping, one_of, record, text
+from ...inputs.readers import anything, integer, list_of, mapping, one_of, record, text
 from . import common
 from .common import Secrets, literal, not_carried, snake_case
 
@@ -19,7 +21,11 @@ _RENAMED = {
     "postKubeadmCommands": "post_commands",
 }
 _DOCUMENTS = {"joinConfiguration": KIND, "initConfiguration": INIT, "clusterConfiguration": CLUSTER}
-_THEIR_PATHS = ("/run/kubeadm/kubeadm", "/etc/kubeadm.yml")
+_JOIN_FILE, _IGNITION_FILE = "/run/kubeadm/kubeadm-join-config.yaml", "/etc/kubeadm.yml"
+_THEIR_PATHS = ("/run/kubeadm/kubeadm", _IGNITION_FILE)
+_TESTS_FOR_INIT = re.compile(rf"""(?:\[|\btest) +(?:! +)?-[efs] +["']?{re.escape(CLUSTER_API_INIT_FILE)}""")
+_EXPRESSION = r"\{\{[^{}]*\}\}"
+_QUOTED = re.compile(rf"({_EXPRESSION})|'((?:{_EXPRESSION}|[^'{{])*)'")
 _UNITS = {"Seconds": (1, "s"), "Days": (24, "h")}
 
 _disk = snake_case(
@@ -49,11 +55,11 @@ def settings(spec: Json, secrets: Secrets) -> Json:
             **dict.fromkeys(_DOCUMENTS, mapping),
             **dict.fromkeys(_RENAMED, common.commands(templated)),
             "files": common.files(secrets, templated),
-            "users": list_of(snake_case(*_USER_FIELDS, "sshAuthorizedKeys", passwdFrom=secrets.resolve)),
+            "users": list_of(snake_case(*_USER_FIELDS, sshAuthorizedKeys=_keys, passwdFrom=secrets.resolve)),
             "ntp": common.ntp,
             "diskSetup": record({"partitions": list_of(_disk), "filesystems": list_of(_filesystem)}),
             "mounts": list_of(list_of(literal)),
-            "verbosity": not_carried("remove it"),
+            "verbosity": integer(0, 2**31 - 1),  # changes only how much kubeadm prints
             "useExperimentalRetryJoin": anything,  # a join at first boot always retries
             "ignition": record(
                 {
@@ -64,9 +70,7 @@ def settings(spec: Json, secrets: Secrets) -> Json:
             ),
         }
     )(spec, "")
-    for field in _RENAMED:
-        if any(path in str(given.get(field)) for path in _THEIR_PATHS):
-            raise refuse("edits Cluster API's own kubeadm file, which is not there", "use the variables instead", field)
+    _refuse_edits(given, _JOIN_FILE if templated else _IGNITION_FILE)
     disk_setup, mounts = given.get("diskSetup", {}), given.get("mounts", [])
     result = {
         "via": "cloud-init" if templated else "ignition",
@@ -80,6 +84,35 @@ def settings(spec: Json, secrets: Secrets) -> Json:
         "mounts": mounts if templated else [_as_fstab(mount) for mount in mounts],
     }
     return {name: value for name, value in result.items() if value}
+
+
+def _keys(value: Any, path: str) -> list[str]:
+    """A template whose variable for the key is left empty still has the entry."""
+    return [key for key in list_of(literal)(value, path) if key not in ("", None)]
+
+
+def _refuse_edits(given: Json, join_file: str) -> None:
+    def edits(command: str) -> bool:
+        # Under Cluster API a joining node has no init file either, so a command that tests for it does the same here.
+        rest = command.replace(CLUSTER_API_INIT_FILE, "") if _TESTS_FOR_INIT.search(command) else command
+        return any(path in rest for path in _THEIR_PATHS)
+
+    places = [
+        f"{field}[{index}]"
+        for field in _RENAMED
+        for index, command in enumerate(given.get(field, ()))
+        if edits(str(command.get("run") if isinstance(command, dict) else command))
+    ]
+    places += [f"files[{file['path']}]" for file in given.get("files", ()) if join_file in file["content"]]
+    cause = "edits Cluster API's own kubeadm file, which is not there"
+    raise_all(Problem(cause, "use the variables instead", place) for place in places)
+
+
+def _unquoted(argument: Any) -> Any:
+    """systemd takes pairs of single quotes off the kubelet's command line. Those inside an expression are Jinja's."""
+    if not (isinstance(argument, dict) and isinstance(argument.get("value"), str)):
+        return argument
+    return {**argument, "value": _QUOTED.sub(lambda match: match[1] or match[2], argument["value"])}
 
 
 def _as_fstab(mount: list[Any]) -> list[Any]:
@@ -114,6 +147,12 @@ def _document(given: Json, field: str) -> Json:
         registration = mapping(document.get("nodeRegistration") or {}, "nodeRegistration")
         if isinstance(arguments := registration.get("kubeletExtraArgs"), dict):
             registration["kubeletExtraArgs"] = [{"name": text(n, ""), "value": v} for n, v in arguments.items()]
+        if isinstance(arguments := registration.get("kubeletExtraArgs"), list):
+            registration["kubeletExtraArgs"] = list(map(_unquoted, arguments))
+        control_plane = mapping(document.get("controlPlane") or document, "controlPlane")
+        local = mapping(control_plane.get("localAPIEndpoint") or {}, "localAPIEndpoint")
+        if local.get("advertiseAddress") == "0.0.0.0":  # to kubeadm, the same as none
+            del local["advertiseAddress"]
         discovery = mapping(document.get("discovery") or {}, "discovery")
         if "timeout" in discovery:
             document["timeouts"] = {"discovery": discovery.pop("timeout")}
