@@ -203,3 +203,14 @@ def test_workers_keep_the_taints_of_their_machines():
     assert from_cluster_api(with_class(patch(), taints=[TAINT]), "w")["taints"] == [TAINT]
     with pytest.raises(AnsibleFilterError, match="MachineDeployment/a, MachineDeployment/b"):
         from_cluster_api([WORKER, tainted, deployment("b", [])])
+
+
+def test_a_node_without_a_name_takes_its_host_name_even_with_a_cloud_provider():
+    def name_step(**registration):
+        node = {"kubeletExtraArgs": {"cloud-provider": "external"}, **registration}
+        text = script(user_data(**imported(joinConfiguration={"nodeRegistration": node})))
+        return next(line for line in text.splitlines() if "'find the name'" in line)
+
+    assert "uname -n" in name_step()
+    assert "v1.region" in name_step(name="{{ v1.region }}")
+    assert "v1.zone" in name_step(kubeletExtraArgs={"cloud-provider": "external", "hostname-override": "{{ v1.zone }}"})

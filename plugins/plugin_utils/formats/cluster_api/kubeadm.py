@@ -72,9 +72,11 @@ def settings(spec: Json, secrets: Secrets) -> Json:
     )(spec, "")
     _refuse_edits(given, _JOIN_FILE if templated else _IGNITION_FILE)
     disk_setup, mounts = given.get("diskSetup", {}), given.get("mounts", [])
+    documents = [_document(given[field], field) for field in _DOCUMENTS if field in given]
     result = {
         "via": "cloud-init" if templated else "ignition",
-        "distribution_config": [_document(given[field], field) for field in _DOCUMENTS if field in given],
+        "distribution_config": documents,
+        "node_name_from": _name_source(documents),
         **{ours: given.get(theirs) for theirs, ours in _RENAMED.items()},
         "files": given.get("files"),
         "users": [{key.removesuffix("_from"): value for key, value in user.items()} for user in given.get("users", ())],
@@ -84,6 +86,14 @@ def settings(spec: Json, secrets: Secrets) -> Json:
         "mounts": mounts if templated else [_as_fstab(mount) for mount in mounts],
     }
     return {name: value for name, value in result.items() if value}
+
+
+def _name_source(documents: list[Json]) -> str | None:
+    """With a cloud provider our default is the platform's name. kubeadm's is the host name, which commands may set."""
+    nodes = [document.get("nodeRegistration") or {} for document in documents]
+    flags = {argument["name"] for node in nodes for argument in node.get("kubeletExtraArgs") or ()}
+    is_named = "hostname-override" in flags or any(node.get("name") for node in nodes)
+    return "hostname" if "cloud-provider" in flags and not is_named else None
 
 
 def _keys(value: Any, path: str) -> list[str]:
