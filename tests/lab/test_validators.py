@@ -77,7 +77,7 @@ def test_ignition_finds_nothing_to_say(lab, case, platform):
 
 def test_imported_manifests_render_valid_output(machine, corpus, tmp_path):
     imported = [(role, settings) for role, settings in samples.imported(corpus).values() if isinstance(settings, dict)]
-    assert len(imported) == 7
+    assert len(imported) == 8
     for role, settings in imported:
         text = user_data(role, **settings, certificate_key=support.CERTIFICATE_KEY)
         validate(VERSIONS[1], written_files(text)["/var/lib/kubejoin/stage/kubeadm-join.yaml"].decode(), tmp_path)

@@ -19,6 +19,7 @@ from .script import Join
 
 _FILE_NAME = "config.ign"
 _SETTING = "kubejoin_ignition_config"
+_WORTH_ITS_OWN_GZIP = 8192
 # Ignition writes before these are mounted, and the file would never be seen.
 _MOUNTED_LATER = ("/run/", "/var/run/", "/tmp/", "/dev/", "/proc/", "/sys/")
 
@@ -199,14 +200,18 @@ def _referring_last(outer: Json, own: Json) -> Json:
 
 
 def _easy_to_compress(found: Json) -> Json:
-    """gzip finds little to save in base64, or between percent signs."""
+    """gzip finds little to save in base64, and less than it could between percent signs."""
 
     def recoded(entry: Json) -> Json:
         contents = entry.get("contents", {})
         if contents.keys() != {"source"} or not data_url.is_inline(contents):
             return entry
         content = data_url.content_of(contents, "")
-        return {**entry, "contents": {"source": data_url.lightly_encoded(content)}} if content.isascii() else entry
+        is_short_text = content.isascii() and len(content) < _WORTH_ITS_OWN_GZIP
+        resource = (
+            {"source": data_url.lightly_encoded(content)} if is_short_text else data_url.compressed_resource(content)
+        )
+        return {**entry, "contents": resource}
 
     storage = found.get("storage", {})
     return (

@@ -79,7 +79,8 @@ argument_specs:
         type: str
       kubejoin_node_ip:
         description: The node's address, or two for dual stack. By default Kubespray's
-          C(ip), or the source address of its route to the cluster.
+          C(ip), the one static address in C(kubejoin_network), or the source address
+          of its route to the cluster.
         type: raw
       kubejoin_node_cidr:
         description: Use the node's address in this network, or in two for dual stack.
@@ -193,10 +194,18 @@ argument_specs:
         description: More Ignition, as a mapping or as text. It adds to the join,
           and can displace nothing.
         type: raw
+      kubejoin_network:
+        description: First boot only. The machine's network, in cloud-init's version
+          2 format, as a mapping or as text.
+        type: raw
+      kubejoin_os_family:
+        description: First boot only. C(debian), C(rhel), C(flatcar) or C(fedora-coreos).
+          The user-data then carries only that system's steps.
+        type: str
       kubejoin_platform:
         description: Fit the user-data to the size limit and encoding of C(aws), C(azure),
           C(gcp), C(openstack), C(hetzner), C(digitalocean) or C(vsphere). C(nocloud)
-          also writes C(cidata.iso).
+          also writes C(cidata.iso), and C(proxmox) writes snippets.
         type: str
       kubejoin_output_dir:
         description: Where user-data is written, from the current directory.

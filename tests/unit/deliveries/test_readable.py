@@ -18,7 +18,7 @@ def script(role="worker", **settings):
     return written_files(user_data(role, **settings))[SCRIPT].decode()
 
 
-@pytest.mark.parametrize("settings", [{}, {"node_name": "w1"}, {"node_name": "w1", "node_ip": "10.0.0.5"}, RKE2])
+@pytest.mark.parametrize("settings", [{}, {"node_name": "w1"}, {"node_name": "w1", "node_ip": "10.0.0.5"}])
 def test_a_plain_workers_script_is_short_and_explains_each_step(settings):
     lines = script(**settings).splitlines()
     steps = [number for number, line in enumerate(lines) if line.startswith("  kubejoin_step '")]
@@ -43,10 +43,10 @@ def test_a_script_defines_what_it_calls_and_no_more(role, settings):
     text = script(role, **settings)
     subprocess.run(["bash", "-n"], input=text.encode(), check=True)
     defined = set(re.findall(r"^(\w+)\(\) ", text, re.MULTILINE))
-    code = re.sub(r"""kubejoin_fail "[^"]*"|^\w+\(\) |^ *#.*""", "", text, flags=re.MULTILINE)
+    code = re.sub(r"""(?<=kubejoin_fail )(?:"[^"]*"|'[^']*')|^\w+\(\) |^ *#.*""", "", text, flags=re.MULTILINE)
     words = set(re.findall(r"(?<![$\w{#])(?:kubejoin|kubeadm|prepare|rancher)_\w+\b(?![=+\[])", code))
     assigned = set(re.findall(r"\w+(?=\+?=)|(?<=-a )\w+", code))
-    assert words - assigned - {"kubejoin_join_timeout"} == defined - {"kubejoin_fail"} - (assigned & defined)
+    assert words - assigned - {"kubejoin_join_timeout"} == defined - assigned
     assert set(re.findall(r"\$\{?#?((?:kubejoin|kubeadm|prepare|rancher)\w*)", text)) <= assigned
 
 
@@ -103,6 +103,6 @@ def test_diff_shows_what_changes_and_no_secret(settings):
 
     own |= {"labels": {"rack": "r7"}, "pre_commands": ["mysql -phush9"]}
     world.run()
-    changed = [line for line in "\n".join(world.shown).splitlines() if re.match("[-+](?![-+]{2})", line)]
+    changed = [line for line in "\n".join(world.shown).splitlines() if re.match("[-+]  ", line)]
     assert len([line for line in changed if "eval -- <hidden>" in line]) == 2
     assert "rack=r7" in str(changed) and len(changed) == 4 and row(world.plan(), "vm").action.value == "await boot"

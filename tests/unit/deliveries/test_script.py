@@ -22,6 +22,7 @@ def run_commands(folder, commands):
         script = script.replace(path, f"{folder}{path}")
     (folder / "var/lib/kubejoin/stage").mkdir(parents=True, exist_ok=True)
     (folder / "run").mkdir(exist_ok=True)
+    (folder / "run/kubejoin-counted").unlink(missing_ok=True)
     (folder / "join.sh").write_bytes(script.encode())
     # This machine's own systemd is not to be asked.
     silent = {f"BASH_FUNC_{name}%%": "() { :; }" for name in ("systemctl", "busctl")}

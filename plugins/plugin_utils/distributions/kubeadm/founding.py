@@ -36,14 +36,22 @@ def new_cluster(founder: Host, others: Sequence[Host]) -> NewCluster:
     return NewCluster(network.endpoint(endpoint, "") if endpoint else None, version, {**config, "kubelet": kubelet})
 
 
+def _algorithm(config: Json, otherwise: str = new_pki.RSA) -> str:
+    by_gate = new_pki.ECDSA if config.get("featureGates", {}).get("PublicKeysECDSA") else None
+    return str(by_gate or config.get("encryptionAlgorithm") or otherwise)
+
+
 def new_secrets(founder: Host, now: int) -> dict[str, str]:
     config, secrets = stated_configuration(founder.settings), {}
     lifetime = formats.whole_seconds(config.get("caCertificateValidityPeriod", "87600h"), "")
+    # Beside the steps of `prepare`, RSA keys do not fit AWS's user-data.
+    is_cramped = founder.settings.platform == "aws" and founder.settings.prepare
+    algorithm = _algorithm(config, new_pki.ECDSA if is_cramped else new_pki.RSA)
     external = config.get("etcd", {}).get("external")
     for name, common_name in _AUTHORITIES.items():
         if name != "etcd-ca" or not external:
-            secrets[f"{name}.crt"], secrets[f"{name}.key"] = new_pki.authority(common_name, now, lifetime)
-    secrets["sa.pub"], secrets["sa.key"] = new_pki.signing_pair()
+            secrets[f"{name}.crt"], secrets[f"{name}.key"] = new_pki.authority(common_name, now, lifetime, algorithm)
+    secrets["sa.pub"], secrets["sa.key"] = new_pki.signing_pair(algorithm)
     supplied = {file.path: file.content for file in founder.settings.files}
     for field, name in _EXTERNAL_FILES.items():
         if path := (external or {}).get(field):
@@ -55,4 +63,6 @@ def new_secrets(founder: Host, now: int) -> dict[str, str]:
 
 def admin_pair(secrets: Mapping[str, str], cluster: Cluster, now: int) -> tuple[str, str]:
     group = "kubeadm:cluster-admins" if cluster.version >= releases.REVOCABLE_ADMINS else "system:masters"
-    return new_pki.client(secrets["ca.crt"], secrets["ca.key"], "kubernetes-admin", group, now)
+    return new_pki.client(
+        secrets["ca.crt"], secrets["ca.key"], "kubernetes-admin", group, now, _algorithm(dict(cluster.details))
+    )

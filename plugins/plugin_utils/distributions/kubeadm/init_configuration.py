@@ -7,6 +7,7 @@ from typing import Any
 
 from ....module_utils.errors import Problem, raise_all, within
 from ....module_utils.protocol import Json
+from ... import new_pki
 from ...inputs import formats, network
 from ...inputs.formats import Version
 from ...inputs.readers import Reader, anything, line, list_of, mapping, mapping_of, one_of, record, strict_boolean, text
@@ -51,7 +52,7 @@ read_cluster = record(
         "scheduler": record(_COMPONENT),
         "dns": record({**_IMAGE, "disabled": strict_boolean}),
         "proxy": record({"disabled": strict_boolean}),
-        "encryptionAlgorithm": text,
+        "encryptionAlgorithm": one_of(*new_pki.ALGORITHMS),
         "certificateValidityPeriod": formats.duration,
         "caCertificateValidityPeriod": formats.duration,
     }

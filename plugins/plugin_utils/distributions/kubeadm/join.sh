@@ -1,8 +1,7 @@
 # shellcheck shell=bash disable=SC2154,SC2155,SC2046,SC2015
 
 kubeadm_is() {
-  [[ $(kubeadm version -o short) == "$1".* ]] ||
-    kubejoin_fail "kubeadm is $(kubeadm version -o short), not $1: install $1, or set kubejoin_kubeadm_version"
+  kubeadm version -o short | grep -F "$1." || kubejoin_fail "kubeadm is not $1: install $1, or set kubejoin_kubeadm_version"
 }
 
 kubeadm_runtime() {
