@@ -32,3 +32,4 @@ def test_the_terraform_example(tmp_path):
     for command in (["init", "-plugin-dir=providers"], ["test"]):
         variables = {"CHECKPOINT_DISABLE": "1", "HOME": str(tmp_path)}
         subprocess.run([prefix / "bin/terraform", *command], cwd=tmp_path, env=variables, check=True)
+    subprocess.run([prefix / "bin/terraform", "fmt", "-check", examples / "proxmox.tf"], env=variables, check=True)

@@ -34,7 +34,8 @@ def test_a_join_outlasts_a_reboot_and_a_power_cut(lab, cluster, controller):
 def test_of_machines_with_one_user_data_only_the_first_joins(lab, cluster, controller):
     # Both find the name free, and then both get a certificate for it.
     together = ["mkdir -p /usr/local/sbin", "cp /root/kubeadm /usr/local/sbin"]
-    gate = '#!/bin/sh\n[ $1 != join ] || { touch /root/there; until [ -e /root/go ]; do sleep 0.1; done; }\nexec /usr/bin/kubeadm "$@"'
+    gate = "#!/bin/sh\n[ $1 != join ] || { touch /root/there; until [ -e /root/go ]; do sleep 0.1; done; }\n"
+    gate += 'exec /usr/bin/kubeadm "$@"'
     files = [{"path": "/root/kubeadm", "content": gate, "mode": "0755"}]
     controller.inventory({"cp1": {}}, {"twin": {"via": "cloud-init", "pre_commands": together, "files": files}})
     controller.join().succeeded()

@@ -42,6 +42,11 @@ def test_what_would_be_passed_over_is_refused(tmp_path):
     play(tmp_path, PLAYBOOK, "-e", "kubejoin_worker_group=kube_nodes").failed_with("cannot be asked who has joined")
 
 
+def test_a_variable_in_capitals_is_a_typo(tmp_path):
+    support.inventory(tmp_path, {}, {"vm": {"KUBEJOIN_JOIN_TIMEOUT": "20m"}}, COMMON)
+    play(tmp_path).failed_with("vm: KUBEJOIN_JOIN_TIMEOUT: unknown variable. Fix: write kubejoin_join_timeout")
+
+
 def test_a_kubeconfig_that_chooses_no_cluster_is_refused(tmp_path):
     support.inventory(tmp_path, {}, {"vm": {"kubejoin_via": "cloud-init"}}, {"kubejoin_kubeconfig": "config"})
     (tmp_path / "config").write_text('kind: Config\ncurrent-context: ""\n')

@@ -19,11 +19,11 @@ PATIENCE = 900  # seconds: emulation is slow, and shares its cores with other la
 _QEMU = "qemu-system-x86_64"
 _PACKAGES = """linux-image-cloud-amd64 initramfs-tools systemd systemd-sysv systemd-zram-generator udev dbus
 openssh-server python3 iproute2 iptables kmod procps ca-certificates curl"""
-_FOR_FIRST_BOOT = """linux-image-cloud-amd64 dracut dracut-network systemd systemd-sysv udev dbus openssh-server python3 sudo
-iproute2 iptables kmod procps ca-certificates curl e2fsprogs fdisk gdisk cloud-init netplan.io network-manager ignition
-containerd runc containernetworking-plugins"""
-_DRACUT_MODULES = """base systemd systemd-initrd dracut-systemd systemd-udevd systemd-journald udev-rules rootfs-block fs-lib
-kernel-modules systemd-networkd ignition"""
+_FOR_FIRST_BOOT = """linux-image-cloud-amd64 dracut dracut-network systemd systemd-sysv udev dbus openssh-server python3
+sudo iproute2 iptables kmod procps ca-certificates curl e2fsprogs fdisk gdisk cloud-init netplan.io network-manager
+ignition containerd runc containernetworking-plugins"""
+_DRACUT_MODULES = """base systemd systemd-initrd dracut-systemd systemd-udevd systemd-journald udev-rules rootfs-block
+fs-lib kernel-modules systemd-networkd ignition"""
 _MASKED = "systemd-firstboot serial-getty@ttyS0 getty.target apt-daily.timer apt-daily-upgrade.timer fstrim.timer"
 
 
