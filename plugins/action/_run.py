@@ -17,7 +17,7 @@ class ActionModule(Action):
     options = staticmethod(
         readers.record(
             {
-                "operation": readers.one_of(*operation.PLANNERS),
+                "operation": readers.one_of(*operation.OPERATIONS),
                 "role": lambda value, path: standalone.role(value, path) if value else None,
             },
             required=["operation"],

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
 
-from . import api_servers, drain_costs, etcd
+from . import api_servers, drain_costs, etcd, programs
 from .api import Api
 from .api_paths import CERTIFICATE_REQUESTS, INFRASTRUCTURE, NODES, SYSTEM_SECRETS
 from .cluster_access import first_present, pem_in, reach, require_current_certificate
@@ -24,12 +24,19 @@ from .protocol import (
     Observation,
     ObserveAnswer,
     ObserveRequest,
+    StaticPod,
     TrustedCa,
 )
 
 _NAMES_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 _TABLE = "application/json;as=Table;g=meta.k8s.io;v=v1"
 _MANY = 50
+_WHOLE_KUBECONFIG = ("config", "view", "--raw", "--flatten", "--minify", "-o", "json")
+_COMPONENTS = (
+    "etcd",
+    "cloud-controller-manager",
+    *(f"kube-{n}" for n in ("apiserver", "controller-manager", "scheduler", "proxy")),
+)
 
 
 def observe(request: ObserveRequest) -> ObserveAnswer:
@@ -90,6 +97,8 @@ def inspect(api: Api, request: InspectRequest) -> Inspection:
         drain_costs={},
         local_volumes=[],
         api_servers={},
+        static_pods={name: _static_pods(api, name) for name in request.get("static_pods", ())},
+        kubeconfig=(request.get("kubeconfig") and programs.output([*api.kubectl, *_WHOLE_KUBECONFIG])) or "",
     )
     if leaving:
         clues = {*leaving["clues"], *(address for addresses in found["resolved"].values() for address in addresses)}
@@ -101,6 +110,20 @@ def inspect(api: Api, request: InspectRequest) -> Inspection:
             control_planes = labelled_nodes(api, CONTROL_PLANE_LABEL)
             found["api_servers"] = api_servers.working(api.kubectl, control_planes, leaving["api_port"])
     return found
+
+
+def _static_pods(api: Api, node: str) -> list[StaticPod]:
+    pods = api.items("/api/v1/pods", fieldSelector=f"spec.nodeName={node}")
+    static = (pod for pod in pods if "kubernetes.io/config.mirror" in pod["metadata"].get("annotations", {}))
+    names = {pod["metadata"]["name"].removesuffix(f"-{node}"): pod["spec"]["containers"] for pod in static}
+    return [
+        StaticPod(
+            name=name,
+            holds_endpoint=any(w in f"{name} {c['image']}" for c in containers for w in ("kube-vip", "keepalived")),
+        )
+        for name, containers in names.items()
+        if name not in _COMPONENTS
+    ]
 
 
 def _nodes_like(api: Api, clues: set[str]) -> list[str]:

@@ -7,7 +7,7 @@ import os
 import socket
 from concurrent.futures import ThreadPoolExecutor
 
-from . import direct, host_facts, identity, kubelet_settings, programs, rancher_folder, runtime, wiping
+from . import direct, host_facts, identity, kubelet_settings, programs, rancher_folder, runtime, virtual_address, wiping
 from .errors import refuse
 from .files import read_record, read_text
 from .layout import CLAIM, RECORD, WIPE_RECORD
@@ -49,11 +49,13 @@ def probe(request: ProbeRequest) -> HostFacts:
             "runtime": described.result(),
             "leftovers": list(filter(os.path.lexists, layout["leftovers"])),
             "paths": list(filter(os.path.lexists, layout["paths"])),
-            "folders": {path: sorted(os.listdir(path))[:5] for path in layout["folders"] if os.path.isdir(path)},
+            "folders": {path: sorted(os.listdir(path))[:20] for path in layout["folders"] if os.path.isdir(path)},
             "missing_programs": [program for program in layout["programs"] if not programs.find(program)],
             "reach": [handshake.result() for handshake in handshakes],
             "versions": {program: version.result() for program, version in versions.items()},
         }
+    if request["virtual_address"]:
+        facts["virtual_address"] = virtual_address.look(request["virtual_address"])
     if request["token"]:
         # A join token may read Nodes, so one request tests the token and the name.
         answering = [server for server, reach in zip(request["api_servers"], facts["reach"]) if not reach["fault"]]

@@ -117,6 +117,17 @@ class Wipe(TypedDict):
     of_control_plane: list[str]  # any of these shows that the machine is one, whatever the inventory says
 
 
+class VirtualAddressQuery(TypedDict):
+    address: str
+    must_be_free: bool
+
+
+class VirtualAddress(TypedDict):
+    interface: str  # on whose network it is; empty for none
+    is_answered: bool  # by another machine
+    has_keepalived: bool
+
+
 class ProbeRequest(TypedDict):
     layout: Layout
     ca_cert: str
@@ -125,6 +136,7 @@ class ProbeRequest(TypedDict):
     peers: list[str]
     name: str
     token: str  # a supplied one, to test
+    virtual_address: VirtualAddressQuery | None
     wipe: Wipe | None  # for a host that is to leave the cluster
 
 
@@ -211,6 +223,7 @@ class _JoiningFacts(SystemFacts, total=False):
     reach: list[Handshake]  # one for each of the request's `servers`
     versions: dict[str, str | None]
     token_check: NodeAnswer
+    virtual_address: VirtualAddress
     recorded_cluster: str  # the CA pin of the last cluster that we joined it to
     is_refused: bool  # its service's last words are that the cluster refuses it
     leaving: LeavingFacts
@@ -357,6 +370,13 @@ class InspectRequest(TypedDict, total=False):
     etcd: EtcdFiles | None
     resolve: list[str]
     leaving: LeavingQuery | None
+    static_pods: list[str]  # on these Nodes
+    kubeconfig: bool
+
+
+class StaticPod(TypedDict):
+    name: str
+    holds_endpoint: bool
 
 
 class Inspection(TypedDict):
@@ -371,6 +391,8 @@ class Inspection(TypedDict):
     drain_costs: dict[str, DrainCosts]
     local_volumes: list[LocalVolume]
     api_servers: dict[str, bool]  # by Node: whether it works
+    static_pods: dict[str, list[StaticPod]]  # by Node: those that are no part of Kubernetes
+    kubeconfig: str  # the one in use, with its files inside, as JSON
 
 
 class NodeNames(TypedDict):

@@ -163,6 +163,7 @@ class World:
         self.elapsed, self.folder, self.rng = 0.0, new_folder(), random.Random(1)
         self.lease, self.cordoned_by, self.wiped, self.jobs = ("", 0), {}, set(), {}
         self.join_seconds, self.calls, self.shown = 0, [], []
+        self.static_pods = {}
         self.trouble, self.closed_ports, self.delay = lambda name: None, set(), {}
         # Called before and after each call has its effect. It may raise.
         self.interfere = lambda host, name, is_done: None
@@ -177,6 +178,9 @@ class World:
         own = self.groups["kube_control_plane"].get(host) or self.groups["kube_node"].get(host) or {}
         given = {"output_dir": self.folder, **own, **self.consent}
         return {name: value for name, value in given.items() if only is None or name in only}, host
+
+    def other_variables(self, host):
+        return {}
 
     def read_file(self, name):
         return reader_of(self.local_files)(name)
@@ -217,7 +221,7 @@ class World:
         chosen = selection.select(self, self.play_hosts, self.play_hosts, None, self.read_file, removing)
         self.inputs = self._complete(reading.read(self, self, chosen, self.output))
         outside = Outside(self.read_file, self.output.has_files, int(self.now()), self.rng)
-        return operation.PLANNERS["remove" if removing else "join"](self.inputs, outside)
+        return operation.OPERATIONS["remove" if removing else "join"].plan(self.inputs, outside)
 
     def apply(self):
         plan = self.plan()
@@ -301,6 +305,7 @@ class World:
             "tokens": {name: body.get("data", {}) for name, body in self.tokens().items() if request["tokens"]},
             "drain_costs": {},
             "local_volumes": [],
+            "static_pods": {name: self.static_pods.get(name, []) for name in request["static_pods"]},
             "api_servers": {each["name"]: each["ready"] for each in self.control_planes},
         }
 

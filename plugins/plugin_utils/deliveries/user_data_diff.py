@@ -19,7 +19,7 @@ from ..inputs import compression, documents
 
 # Of the files that only root may read, those that we write and whose secrets we can tell.
 _KNOWN = re.compile(
-    rf"{HOME}/(?:\w+\.sh|stage/(?:join\.sh|kubeadm-join\.yaml|config\.yaml|.*\.(?:crt|pub|asc|service)))"
+    rf"{HOME}/(?:\w+\.sh|stage/(?:join\.sh|kubeadm-join\.yaml|config\.yaml|.*\.(?:crt|pub|asc|service)|.*/hosts\.toml|\d+-kubejoin.*|vip\.json))"
     r"|/etc/NetworkManager/system-connections/kubejoin-.*|/etc/sudoers\.d/.*"
 )
 _SECRET_NAME = r"(?:token|passw|secret|key|credential|authorization|datastore|psk)"

@@ -11,10 +11,13 @@ from ...module_utils.errors import refuse, within
 from .. import addresses, pki
 from . import cloud_config, documents, formats, network, network_config, provisioning, readers
 from .formats import Version
+from .manifests import Manifest
+from .manifests import reader as manifests_reader
 from .network import Endpoint
 from .network_config import Device
 from .provisioning import Command, Disk, File, Filesystem, Mount, Ntp, ReadFile, User
 from .readers import Reader, list_of, one_of
+from .registries import read as read_registries
 
 T = TypeVar("T")
 PREFIX = "kubejoin_"
@@ -244,7 +247,24 @@ class Settings:
         _file_of(_documents_of), "str", "A file that holds that base. It may have several documents."
     )
     registries: dict[str, Any] | None = _variable(
-        _one_document, "raw", "The `registries.yaml` of RKE2 or k3s, as a mapping or as text."
+        read_registries,
+        "raw",
+        "Image registries' mirrors, CAs and passwords, in the form of RKE2's and k3s's `registries.yaml`, as a mapping "
+        "or as text. Under kubeadm it configures containerd.",
+    )
+    vip: bool = _variable(
+        readers.boolean,
+        "bool",
+        "For a new cluster: float the address of `kubejoin_endpoint` among the control planes, with keepalived.",
+        False,
+        cluster_wide=True,
+    )
+    manifests: list[Manifest] = _reading_files(
+        manifests_reader,
+        "raw",
+        "For a new cluster: files, or `{url, sha256}`, to apply once and in order, such as a network plugin.",
+        [],
+        cluster_wide=True,
     )
     prepare: bool = _variable(readers.boolean, "bool", "Install and configure what a joining host lacks.", False)
     mirror: str | None = _variable(

@@ -65,6 +65,7 @@ class Cluster:
     families: tuple[int, ...] = ()  # of its service addresses, the first one first; empty if unknown
     has_ready_node: bool = True
     live: bool = False  # whether this run reaches its API
+    vip: str = ""  # the endpoint's address, where it floats among the control planes
     founder: str = ""  # the host that is to found it; empty once it exists
     details: Mapping[str, Any] = field(default_factory=dict)  # for its distribution alone
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import hashlib
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from enum import Enum
 from typing import Protocol
 
@@ -53,6 +54,9 @@ class Host:
     also_worker: bool = False
     ssh_address: str = ""
     founds: bool = False
+    networks: Mapping[str, str] = field(
+        default_factory=dict
+    )  # for a cluster that it founds, by another tool's variables
     named_by_distribution: bool = False  # which takes no name from us, so the Node's is known only once it has started
 
     @property

@@ -111,6 +111,7 @@ class Plan:
     hosts: list[HostPlan]
     problems: list[Problem] = field(default_factory=list)  # about the cluster
     stages: list[Stage] = field(default_factory=list)
+    title: str = ""  # for the summary, where the plan is about no host
     lease_wait: int = 0  # how long to wait for the cluster's Lease; 0 where the run destroys nothing
 
     @property

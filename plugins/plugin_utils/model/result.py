@@ -56,6 +56,7 @@ class RunResult:
     state: ClusterState | None = None  # None where the run stopped before it had a cluster
     hosts: dict[str, HostResult] = field(default_factory=dict)
     cluster: HostResult = field(default_factory=lambda: HostResult(""))
+    title: str = ""  # in place of the count of outcomes
     is_planned: bool = False
     is_stopped: bool = False  # before anything was changed
 

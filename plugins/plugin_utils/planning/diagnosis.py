@@ -29,6 +29,8 @@ def of_host(spec: NodeSpec, cluster: Cluster, facts: HostFacts, fixes_proxy: boo
         problems.append(Problem(cause, "synchronise it with NTP"))
     # An unfinished control plane is already among those that an address or a DNS name leads to.
     fronts = {target for reach in facts["reach"] for target in reach["targets"]} - set(facts["claim"].split()[3:4])
+    # A founder may be its own endpoint.
+    fronts = set() if spec.host.founds else fronts
     problems += [
         Problem(f"{ip} is the cluster's virtual address, not the host's own", _CHOOSE)
         for ip in spec.ips

@@ -10,8 +10,9 @@ from ...module_utils.errors import JoinError, Problem, raise_all, refuse
 from ...module_utils.protocol import ApiAccess, Observation, ObserveAnswer, ObserveRequest
 from .. import pki
 from ..addresses import Machine
-from ..distributions import DEFAULT, DISTRIBUTIONS
-from ..inputs.network import API_PORT
+from ..distributions import DEFAULT, DISTRIBUTIONS, vip
+from ..inputs import network
+from ..inputs.network import API_PORT, Endpoint
 from ..inputs.variables import Settings
 from ..model import Cluster, ClusterState, Host, Node, tokens
 from ..model.cluster import CONTROLLER
@@ -24,8 +25,9 @@ _DECLARATION = "kubejoin_endpoint, kubejoin_kubernetes_version, kubejoin_ca_cert
 class Search:
     """The search for a control plane that answers. The run asks each of `sources`, and notes the answers here."""
 
-    def __init__(self, selection: Selection, kubeconfig: ApiAccess | None) -> None:
-        cluster = None if selection.common.remove else declared(selection)
+    def __init__(self, selection: Selection, kubeconfig: ApiAccess | None, may_be_declared: bool) -> None:
+        cluster = declared(selection) if may_be_declared else None
+        self._may_be_declared = may_be_declared
         self.selection = selection
         self.state = ClusterState(cluster) if cluster else None
         self.sources = [] if cluster else sources(selection)
@@ -85,6 +87,8 @@ class Search:
         fix = "list a working control plane in the inventory"
         if self.selection.common.leaving:
             return JoinError(*problems, Problem("no control plane that stays answers for the cluster", fix))
+        if not self._may_be_declared:
+            return JoinError(*problems, Problem("no control plane answers for a cluster", fix))
         fix += f", set kubejoin_kubeconfig, or set {_DECLARATION}"
         fix += "; to create a new cluster, add -e kubejoin_create=<host>"
         return JoinError(*problems, Problem("there is no cluster to join: no control plane answers for one", fix))
@@ -115,8 +119,16 @@ def as_declared(selection: Selection) -> Cluster:
         version=common.kubernetes_version,
         authority=common.authority,
         endpoint=common.endpoint.or_port(API_PORT),
+        vip=virtual_address(common.vip, common.endpoint),
         machines=tuple(map(machine_of, selection.control_planes)),
     )
+
+
+def virtual_address(is_wanted: bool, endpoint: Endpoint | None) -> str:
+    if is_wanted and not (endpoint and network.as_ip(endpoint.host) and network.is_reachable_ip(endpoint.host)):
+        fix = "set it to a free IP address in the control planes' network"
+        raise refuse("with kubejoin_vip, it must be the address that is to float", fix, "kubejoin_endpoint")
+    return endpoint.host if is_wanted and endpoint else ""
 
 
 def declared_distribution(common: Settings) -> str:
@@ -158,7 +170,7 @@ def observe_request(hosts: list[Host], kubeconfig: ApiAccess | None, leaving: Co
     parts = [each.hosts for each in DISTRIBUTIONS.values() if each.hosts]
     return ObserveRequest(
         accesses=[kubeconfig] if kubeconfig else [part.access for part in parts],
-        paths=list(dict.fromkeys(path for each in DISTRIBUTIONS.values() for path in each.observed_paths)),
+        paths=[*dict.fromkeys(path for each in DISTRIBUTIONS.values() for path in each.observed_paths), vip.RECORD],
         traces=[] if kubeconfig else [path for part in parts for path in part.traces],
         names=[likely_name(host) for host in named],
         host_ids=[host.id for host in looked_up],
@@ -170,6 +182,8 @@ def cluster_state(observation: Observation, request: ObserveRequest, source: str
     if cluster is None:
         raise refuse(f"this cluster is of none of the kinds {', '.join(DISTRIBUTIONS)}", "point the run at one that is")
     raise_all(_disagreements(common, cluster))
+    if address := vip.recorded(observation["objects"][vip.RECORD]):
+        cluster = replace(cluster, vip=address, endpoint=cluster.endpoint or Endpoint(address, cluster.api_port))
     return ClusterState(
         cluster=cluster,
         source=source,

@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from ...module_utils.errors import JoinError, Problem, raise_all, refuse
+from ...module_utils.protocol import HostFacts
 from .. import pki
 from ..addresses import Machine
 from ..distributions import DISTRIBUTIONS
@@ -67,9 +68,11 @@ def _begin(
     distribution = DISTRIBUTIONS[discovery.declared_distribution(common)]
     part, is_live = distribution.require(distribution.founding, "founding"), founder.delivery.reaches_host
     raise_all(_obstacles(selection, founder, answers, ledger))
+    founder = replace(founder, settings=replace(founder.settings, manifests=common.manifests))
     others = [host for host in selection.control_planes if host.name != founder.name]
     new_cluster = part.new_cluster(founder, others)
     endpoint, version = common.endpoint or new_cluster.endpoint, common.kubernetes_version or new_cluster.version
+    address = discovery.virtual_address(common.vip, endpoint)
     has_own_address = is_live or founder.settings.node_ip
     if not endpoint and (not has_own_address or (others and new_cluster.needs_endpoint)):
         fix = "set it to a load balancer, a virtual address or a DNS name in front of the control planes"
@@ -95,10 +98,11 @@ def _begin(
         machines=tuple(machines),
         has_ready_node=False,
         live=is_live,
+        vip=address,
         founder=founder.name,
         details=new_cluster.details,
     )
-    hosts = [replace(host, founds=host is founder) for host in selection.hosts]
+    hosts = [replace(founder, founds=True) if host.name == founder.name else host for host in selection.hosts]
     state = ClusterState(
         cluster, founder.name if is_live else "", distribution.hosts.access if distribution.hosts else None
     )
@@ -157,13 +161,21 @@ def settle(inputs: PlanInput) -> None:
     endpoint = cluster.endpoint or Endpoint(ips[0] if ips else founder.ssh_address, network.API_PORT)
     inputs.state.cluster = replace(cluster, version=version, endpoint=endpoint)
     if begun := inputs.ledger.founding:
-        if begun.endpoint not in ("", str(endpoint)):
+        if begun.endpoint not in ("", str(endpoint)) and not _may_move(inputs.facts_of(founder), cluster):
             raise refuse(
                 f"holds the CA of the cluster at {begun.endpoint}, and this one is at {endpoint}",
-                "choose a folder for each cluster",
+                "restore that endpoint, or choose a new folder for a new cluster",
                 "kubejoin_output_dir",
             )
         begun.endpoint = str(endpoint)
+
+
+def _may_move(facts: HostFacts | None, cluster: Cluster) -> bool:
+    """Whether this very machine has begun this founding, and never got so far that another node could join."""
+    if facts is None or facts.get("recorded_cluster") not in cluster.authority.pins:
+        return False
+    is_unfinished = " founder " in facts["claim"] and "settled" not in facts["claim"].splitlines()
+    return not facts["leftovers"] or (is_unfinished and cluster.distribution == "kubeadm")
 
 
 def admin_kubeconfig(ledger: Ledger, inputs: PlanInput, now: int) -> bytes:

@@ -57,6 +57,9 @@ def plan(inputs: PlanInput, outside: Outside) -> Plan:
             _pack_new_token(row, inputs, tokens)
         if any(problem.host == row.host.name for problem in problems):
             row.action = Action.BLOCKED
+    if not_read := ", ".join(sorted(inputs.selection.not_read)):
+        for row in (row for row in rows if row.joins):
+            row.notes.append(f"these settings of another tool are not read: {not_read}; see docs/moving.md")
     tokens.keep_founding_token()
 
     result = Plan(rows, problems, lease_wait=removal_steps.lease_wait(rows))

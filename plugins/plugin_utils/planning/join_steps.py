@@ -55,7 +55,9 @@ def _founding(rows: list[HostPlan], inputs: PlanInput, tokens: TokenPlanner, now
     if founder is None:
         return []
     name = founder.host.name
-    save = SaveCluster(name, tokens.ledger, founding.admin_kubeconfig(tokens.ledger, inputs, now))
+    save = SaveCluster(
+        name, tokens.ledger, founding.admin_kubeconfig(tokens.ledger, inputs, now), _has_manifests(inputs)
+    )
     steps: list[Step] = [save, *_join(founder), ForgetFoundingKeys(name)] if founder.joins_now else [save]
     return [Lane(steps, stops_run=True, on_success=Outcome.UNFINISHED if founder.joins_now else None)]
 
@@ -95,8 +97,8 @@ def _before_etcd(row: HostPlan, inputs: PlanInput, rows: list[HostPlan]) -> list
         others = sorted({address for member in members for address in member["addresses"]} - {*spec.ips})
         steps.append(CheckPorts(name, spec.ips[0], others, inputs.state.source))
     runtime = spec.facts["runtime"]
-    # `prepare` sets the image that kubeadm pulls.
-    if runtime and runtime["sandbox"] and not spec.settings.prepare:
+    # `prepare` sets the image that kubeadm pulls, and the registries are not configured yet.
+    if runtime and runtime["sandbox"] and not (spec.settings.prepare or spec.settings.registries):
         steps.append(CheckSandboxImage(name, spec.facts["runtimes"][0], runtime["sandbox"]))
     return steps
 
@@ -135,8 +137,21 @@ def _finishing(row: HostPlan, inputs: PlanInput, tokens: TokenPlanner) -> list[L
         steps += [LabelPool(host.name, nodes, cluster.has_ready_node)] if nodes else []
     elif row.action is not Action.MEMBER and is_expected:
         timeout, approval = host.settings.join_timeout, _approval(row, inputs, tokens)
-        steps.append(Verify(host.name, node, cluster.has_ready_node, timeout, approval, has_joined_now=row.joins_now))
+        steps.append(
+            Verify(
+                host.name,
+                node,
+                cluster.has_ready_node or _has_manifests(inputs),
+                timeout,
+                approval,
+                has_joined_now=row.joins_now,
+            )
+        )
     return [Lane(steps, on_failure=None)] if steps else []
+
+
+def _has_manifests(inputs: PlanInput) -> bool:
+    return bool(inputs.selection.common.create and inputs.selection.common.manifests)
 
 
 def _approval(row: HostPlan, inputs: PlanInput, tokens: TokenPlanner) -> tuple[ApprovalPart, Requester] | None:

@@ -7,12 +7,12 @@ from ...module_utils.nodes import HOST_LABEL
 from ...module_utils.protocol import HostFacts
 from ..addresses import Candidate
 from ..deliveries import DELIVERIES
-from ..distributions import DISTRIBUTIONS
-from ..inputs import formats, network
+from ..distributions import DISTRIBUTIONS, vip
+from ..inputs import formats, network, registries
 from ..model import Cluster, Host, NodeSpec
 from ..model.ledger import Reservation
 from ..model.plan import Action, HostPlan
-from . import diagnosis, registration
+from . import diagnosis, endpoint, registration
 from .plan_input import PlanInput
 
 
@@ -77,9 +77,12 @@ def specify(row: HostPlan, inputs: PlanInput, reserved: Reservation) -> None:
 
     labels = {key: value for key, value in host.settings.labels.items() if formats.kubelet_may_set(key)}
     labels.update({HOST_LABEL: host.id} if inputs.tracked else {})
+    labels.update({vip.LABEL: "true"} if cluster.vip and host.is_control_plane else {})
     siblings = inputs.ledger.founding.siblings if host.founds and inputs.ledger.founding else []
     if host.founds and cluster.endpoint:
-        peer = next(filter(network.as_ip, [*siblings, cluster.endpoint.host]), registration.BY_DEFAULT_ROUTE)
+        peer = next(
+            filter(network.as_ip, [*siblings, registration.towards_endpoint(cluster)]), registration.BY_DEFAULT_ROUTE
+        )
     row.spec = NodeSpec(
         host=host,
         name=row.name,
@@ -96,6 +99,11 @@ def specify(row: HostPlan, inputs: PlanInput, reserved: Reservation) -> None:
     with collecting(problems):
         problems += distribution.problems(row.spec, cluster)
         row.notes += distribution.notes(row.spec, cluster)
+    if host.is_control_plane:
+        problems += endpoint.of_joining(row, row.spec, inputs)
+    if registries.has_passwords(host.settings.registries) and not host.delivery.may_hold_lasting_secrets(host.settings):
+        cause = "this user-data would hold the registries' passwords"
+        problems.append(Problem(cause, "set it to true to accept that", "kubejoin_embed_lasting_secrets"))
     if facts:
         found, notes = diagnosis.of_host(row.spec, cluster, facts, host.settings.prepare and distribution.fixes_proxy)
         problems, row.notes = problems + found, row.notes + notes

@@ -28,6 +28,8 @@ def _nothing_inspected() -> Inspection:
         drain_costs={},
         local_volumes=[],
         api_servers={},
+        static_pods={},
+        kubeconfig="",
     )
 
 

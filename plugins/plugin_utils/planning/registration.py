@@ -9,7 +9,7 @@ from ...module_utils.errors import JoinError, Problem, refuse
 from ...module_utils.protocol import Handshake
 from .. import addresses
 from ..addresses import Candidate
-from ..distributions import DISTRIBUTIONS
+from ..distributions import DISTRIBUTIONS, vip
 from ..inputs.network import Endpoint
 from ..inputs.variables import PREFIX, Settings
 from ..model import Cluster, Host
@@ -77,7 +77,7 @@ def candidates(host: Host, cluster: Cluster, common: Settings) -> list[Candidate
 def servers(host: Host, cluster: Cluster, common: Settings) -> list[Endpoint]:
     """What the probe is to try."""
     if cluster.founder:
-        return []
+        return [cluster.endpoint] if host.founds and cluster.endpoint and not cluster.vip else []
     try:
         offered = [candidate.endpoint for candidate in candidates(host, cluster, common)]
     except JoinError:
@@ -91,13 +91,17 @@ def peer_of(host: Host, cluster: Cluster) -> str:
     return addresses.first_internal_ip(machine for machine in cluster.machines if machine.name != host.name)
 
 
+def towards_endpoint(cluster: Cluster) -> str:
+    return vip.beside(cluster.vip) if cluster.vip else cluster.endpoint.host if cluster.endpoint else ""
+
+
 def route_targets(host: Host, inputs: PlanInput) -> list[str]:
     """The node's own address is the source of its route to the first of these that is not itself by loopback."""
     cluster = inputs.cluster
     targets = [peer_of(host, cluster)]
     if cluster.founder:
         founder = next(other for other in inputs.selection.hosts if other.founds)
-        targets += [founder.ssh_address, cluster.endpoint.host if cluster.endpoint else "", BY_DEFAULT_ROUTE]
+        targets += [founder.ssh_address, towards_endpoint(cluster), BY_DEFAULT_ROUTE]
     return list(filter(None, targets))
 
 

@@ -10,9 +10,10 @@ from ...module_utils.api_paths import NODES
 from ...module_utils.errors import JoinError, Problem, collecting, raise_all, refuse
 from ...module_utils.layout import KUBELET_ROOT
 from ...module_utils.protocol import DrainCosts, HostFacts, Wipe, WipeJob
+from ..distributions import vip
 from ..model import Host
 from ..model.plan import Action, HostPlan, Plan, Removal
-from . import etcd, membership, removal_steps
+from . import endpoint, etcd, membership, removal_steps
 from .identification import Identity, identify
 from .plan_input import Outside, PlanInput
 
@@ -23,6 +24,7 @@ def _wipe_job(host: Host, identity: Identity, facts: HostFacts, inputs: PlanInpu
         etcd.require_room_for_an_unseen_voter(facts["leftovers"], inputs)
     cluster, part = inputs.cluster, inputs.distribution.require(inputs.distribution.hosts, "wipe")
     wipe = part.wipe(host, cluster, _is_control_plane(host, identity, inputs))
+    wipe["stop"] = vip.REMOVAL + wipe["stop"]
     raise_all(_volumes_in_the_way(wipe, identity, inputs))
     return WipeJob(
         layout=part.layout(host, cluster),
@@ -149,6 +151,7 @@ def plan(inputs: PlanInput, outside: Outside) -> Plan:
     about_cluster = [
         *problems_of_leaving(rows, inputs),
         *_endpoint_problems(rows, inputs),
+        *endpoint.of_leaving(rows, inputs),
         *etcd.problems(rows, inputs),
     ]
     # Only now, so that a costly drain hides none of the cluster's own blockers.
@@ -193,7 +196,11 @@ def _endpoint_problems(rows: list[HostPlan], inputs: PlanInput) -> list[Problem]
     addresses = {
         entry["address"] for facts in wiped if not facts["identity"]["node"] for entry in facts["addresses"][:1]
     }
-    if targets and targets <= addresses | {address for node in going for _, address in node.machine.addresses}:
+    if (
+        targets
+        and not inputs.cluster.vip
+        and targets <= addresses | {address for node in going for _, address in node.machine.addresses}
+    ):
         fix = "point the endpoint at a load balancer or at another control plane first"
         return [Problem(f"the cluster's endpoint, {endpoint}, leads only to what is to go", fix)]
     return []

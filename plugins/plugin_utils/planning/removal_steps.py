@@ -11,12 +11,13 @@ from ..steps.cordon import Cordon
 from ..steps.delete_node import DeleteNode
 from ..steps.drain import Drain
 from ..steps.fence import Fence
+from ..steps.hand_over import HandOver
 from ..steps.leaving import Conditions
 from ..steps.remove_member import RemoveMember
 from ..steps.revoke_tokens import RevokeTokens
 from ..steps.update_ledger import ForgetHost
 from ..steps.wipe import Wipe
-from . import etcd
+from . import endpoint, etcd
 from .plan_input import PlanInput
 
 
@@ -82,6 +83,8 @@ def _steps_of(row: HostPlan, removal: Removal, inputs: PlanInput, all_leaving: t
         steps.cordon.append(Cordon(name, conditions, node))
     if node and is_removed:
         steps.drain.append(Drain(name, conditions, node, settings.drain_allow, settings.join_timeout))
+    if removal.wipe and removal.takes_api_server and inputs.cluster.vip and is_removed:
+        steps.leave_etcd.append(HandOver(name, conditions, endpoint.handing_over(row, inputs.cluster)))
     if removal.fence:
         steps.leave_etcd.append(Fence(name, conditions, removal.fence))
     if removal.member and (access := etcd.access(inputs)):

@@ -44,6 +44,7 @@ def probe_request(host: Host, inputs: PlanInput) -> ProbeRequest:
     layout, servers = part.layout(host, cluster), registration.servers(host, cluster, inputs.selection.common)
     foreign = [other.hosts.traces[0] for other in DISTRIBUTIONS.values() if other.hosts and other is not distribution]
     is_leaving = host.name in inputs.selection.common.leaving
+    floats = cluster.vip and host.is_control_plane
     return ProbeRequest(
         layout={**layout, "leftovers": [*layout["leftovers"], *foreign]},
         ca_cert=cluster.authority.pem,
@@ -52,6 +53,7 @@ def probe_request(host: Host, inputs: PlanInput) -> ProbeRequest:
         peers=registration.route_targets(host, inputs),
         name=_name(host, None),
         token="" if cluster.live else _bootstrap_token(host, inputs),
+        virtual_address={"address": cluster.vip, "must_be_free": host.founds} if floats else None,
         wipe=part.wipe(host, cluster, host.is_control_plane) if is_leaving else None,
     )
 
@@ -89,6 +91,9 @@ def inspect_request(inputs: PlanInput) -> InspectRequest | None:
         etcd=access.files if isinstance(access, DirectEtcd) else None,
         resolve=[name for name in to_resolve if not as_ip(name)],
         leaving=query,
+        static_pods=[
+            each.name for each in cluster.machines if control_planes or (query and query["has_control_plane"])
+        ],
     )
     return request if any(request.values()) else None
 

@@ -9,6 +9,7 @@ from typing import Any, Protocol
 
 from ...module_utils.errors import JoinError, Problem, raise_all, refuse
 from ..deliveries import DELIVERIES
+from ..inputs import other_tools
 from ..inputs.provisioning import ReadFile
 from ..inputs.settings import SettingsReader, conflicts
 from ..inputs.variables import CONSENTS, PREFIX, VARIABLES, Settings
@@ -27,6 +28,9 @@ class Inventory(Protocol):
     def variables(self, host: str, only: Collection[str] | None = None) -> tuple[dict[str, Any], str]:
         """The host's `kubejoin_*` variables without their prefix, and the address that SSH dials."""
 
+    def other_variables(self, host: str) -> Mapping[str, Any]:
+        """All of the host's, by their whole names."""
+
 
 @dataclass(frozen=True)
 class Selection:
@@ -35,6 +39,7 @@ class Selection:
     common: Settings  # the cluster-wide variables alone
     problems: dict[str, list[Problem]] = field(default_factory=dict)
     inventory_ids: frozenset[str] = frozenset()  # of every host in either group
+    not_read: frozenset[str] = frozenset()  # the variables of other tools that these hosts have
 
     @property
     def all_problems(self) -> list[Problem]:
@@ -71,12 +76,16 @@ def select(
     hosts: dict[str, Host] = {}
     problems: dict[str, list[Problem]] = {}
     agreed = _Agreement()
-    chosen = set(names)
+    chosen, not_read = set(names), set[str]()
     for name in [*names, *(name for name in control_plane_names if name not in chosen)]:
-        values, address = {}, name
+        values, address, networks = {}, name, {}
         try:
             raw, address = inventory.variables(name, None if name in chosen else _OF_OTHER_CONTROL_PLANES)
             values = reader.values(raw)
+            if name in chosen:
+                theirs = inventory.other_variables(name)
+                not_read |= other_tools.not_read(theirs)
+                networks = other_tools.networks(theirs) if values.get("create") == [name] else {}
         except JoinError as error:
             if name not in chosen:
                 raise error.about(name) from None
@@ -84,7 +93,7 @@ def select(
         agreed.add(name, values)
         own_role = Role.CONTROL_PLANE if name in in_control_plane else Role.WORKER
         settings, also_worker = Settings(**values), name in in_control_plane and name in workers
-        hosts[name] = Host(name, own_role, settings, DELIVERIES[settings.via], also_worker, address)
+        hosts[name] = Host(name, own_role, settings, DELIVERIES[settings.via], also_worker, address, networks=networks)
     common = replace(agreed.settings(), remove=names) if removing else agreed.settings()
     if common.remove and not removing:
         raise refuse("a join removes nothing", "run the playbook remove_nodes", "kubejoin_remove")
@@ -99,6 +108,7 @@ def select(
         common,
         problems,
         frozenset(map(host_id, in_control_plane | workers)),
+        frozenset(map(str, not_read)),
     )
 
 

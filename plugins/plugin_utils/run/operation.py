@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
 
 from ...module_utils.errors import JoinError, collecting
 from ..deliveries import user_data_diff
 from ..model import Role
 from ..model.plan import Action, Plan
 from ..model.result import HostResult, Outcome, RunResult
-from ..planning import join, removal, selection
+from ..planning import join, kubeconfig, removal, selection
 from ..planning.plan_input import Outside, PlanInput
 from . import reading, report
 from .executor import Executor
@@ -18,7 +19,18 @@ from .output_folder import OutputFolder
 from .session import Hosts, Session
 from .slow_calls import SlowCallsShown
 
-PLANNERS: dict[str, Callable[[PlanInput, Outside], Plan]] = {"join": join.plan, "remove": removal.plan}
+
+@dataclass(frozen=True)
+class Operation:
+    read: Callable[[Session, Hosts, selection.Selection, OutputFolder], Awaitable[PlanInput]]
+    plan: Callable[[PlanInput, Outside], Plan]
+
+
+OPERATIONS = {
+    "join": Operation(reading.read, join.plan),
+    "remove": Operation(reading.read, removal.plan),
+    "get_kubeconfig": Operation(reading.read_kubeconfig, kubeconfig.plan),
+}
 _SETTLED = {Action.MEMBER: Outcome.MEMBER, Action.ABSENT: Outcome.ABSENT, Action.BLOCKED: Outcome.BLOCKED}
 
 
@@ -54,12 +66,13 @@ async def _plan_and_execute(
     if len(chosen.problems) == len(chosen.hosts):
         raise JoinError(*chosen.all_problems)
     folder = OutputFolder(chosen.common.output_dir)
-    inputs = await reading.read(session, hosts, chosen, folder)
+    inputs = await OPERATIONS[operation].read(session, hosts, chosen, folder)
     outside = Outside(session.read_file, folder.has_files, int(session.now()), random.SystemRandom())
-    plan = PLANNERS[operation](inputs, outside)
+    plan = OPERATIONS[operation].plan(inputs, outside)
     result.state = inputs.state
     _note_plan(plan, result)
-    session.show(report.plan_text(result))
+    if plan.hosts or plan.problems:
+        session.show(report.plan_text(result))
     for row in plan.hosts if session.diff_mode and not plan.stopped else ():
         if row.action is Action.RENDER and row.payload:
             session.show(user_data_diff.between(row.host.name, folder.files_of(row.host.name), row.payload.files))
@@ -69,6 +82,7 @@ async def _plan_and_execute(
 
 def _note_plan(plan: Plan, result: RunResult) -> None:
     result.is_planned, result.is_stopped = True, plan.stopped
+    result.title, result.hosts = plan.title, {row.host.name: result.hosts[row.host.name] for row in plan.hosts}
     is_only_planned = result.check_mode and not plan.stopped
     for row in plan.hosts:
         own = result.hosts[row.host.name]

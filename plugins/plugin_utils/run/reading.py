@@ -5,8 +5,8 @@ from __future__ import annotations
 import asyncio
 import random
 
-from ...module_utils.errors import JoinError, collecting, within
-from ...module_utils.protocol import INSPECT, OBSERVE, PROBE, TRUSTED_CA, HostFacts
+from ...module_utils.errors import JoinError, collecting, refuse, within
+from ...module_utils.protocol import INSPECT, OBSERVE, PROBE, TRUSTED_CA, HostFacts, InspectRequest
 from ..model import Host, Node
 from ..planning import discovery, founding, join, requests
 from ..planning.plan_input import PlanInput
@@ -18,7 +18,7 @@ from .session import Hosts, Session
 
 
 async def read(session: Session, hosts: Hosts, selection: Selection, folder: OutputFolder) -> PlanInput:
-    search = await _find_cluster(session, hosts, selection)
+    search = await _find_cluster(session, hosts, selection, may_be_declared=not selection.common.remove)
     ledger = folder.ledger(None) if selection.common.create else None
     inputs = join.read_settings(founding.found_or_new(search, ledger, int(session.now()), random.SystemRandom()))
     with within("kubejoin_airgap_dir"):
@@ -44,9 +44,27 @@ async def read(session: Session, hosts: Hosts, selection: Selection, folder: Out
     return inputs
 
 
-async def _find_cluster(session: Session, hosts: Hosts, selection: Selection) -> discovery.Search:
+async def read_kubeconfig(session: Session, hosts: Hosts, selection: Selection, folder: OutputFolder) -> PlanInput:
+    if selection.common.kubeconfig:
+        raise refuse("the admin kubeconfig is read from a control plane, over SSH", "remove it", "kubejoin_kubeconfig")
+    inputs = await find_live_cluster(session, hosts, selection)
+    inputs.ledger = folder.ledger(inputs.cluster.authority)
+    inputs.inspection = await call_cluster(hosts, inputs.state, INSPECT, InspectRequest(kubeconfig=True))
+    return inputs
+
+
+async def find_live_cluster(session: Session, hosts: Hosts, selection: Selection) -> PlanInput:
+    search = await _find_cluster(session, hosts, selection, may_be_declared=False)
+    return founding.found_or_new(search, None, 0, random.SystemRandom())
+
+
+async def _find_cluster(
+    session: Session, hosts: Hosts, selection: Selection, may_be_declared: bool
+) -> discovery.Search:
     """The first source that answers is read. A later one is asked only if it might belong to another cluster."""
-    search = discovery.Search(selection, kubeconfig_access(session, selection.common.kubeconfig, "kubejoin_kubeconfig"))
+    search = discovery.Search(
+        selection, kubeconfig_access(session, selection.common.kubeconfig, "kubejoin_kubeconfig"), may_be_declared
+    )
     for source in search.sources:
         try:
             if search.state is None:

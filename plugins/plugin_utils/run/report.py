@@ -86,6 +86,8 @@ def summary_text(result: RunResult) -> str:
     hosts, table = result.hosts.values(), list[str]()
     if result.is_stopped:
         title = "stopped, and nothing was changed"
+    elif result.title and not result.cluster.problems:
+        title = f"a check, so nothing was changed. Otherwise {result.title}" if result.check_mode else result.title
     elif not hosts:
         title = "no host of this run is to join or be removed"
     elif result.check_mode:

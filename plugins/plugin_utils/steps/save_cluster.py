@@ -13,6 +13,7 @@ from ..model.step import Run, Step
 class SaveCluster(Step):
     ledger: Ledger = field(repr=False)
     kubeconfig: bytes = field(repr=False)
+    has_manifests: bool
     always_changes: ClassVar[bool] = False
 
     @property
@@ -22,6 +23,6 @@ class SaveCluster(Step):
     async def act(self, run: Run) -> bool:
         path = run.folder.path / KUBECONFIG
         changed = run.folder.write(self.ledger, {path: self.kubeconfig})
-        next_step = "A network plugin comes next: until the cluster has one, its nodes are not Ready."
-        run.result_of("").notes.append(f"The admin kubeconfig is {path}. {next_step}")
+        next_step = " A network plugin comes next: until the cluster has one, its nodes are not Ready."
+        run.result_of("").notes.append(f"The admin kubeconfig is {path}.{next_step * (not self.has_manifests)}")
         return changed

@@ -125,8 +125,20 @@ argument_specs:
         description: A file that holds that base. It may have several documents.
         type: str
       kubejoin_registries:
-        description: The C(registries.yaml) of RKE2 or k3s, as a mapping or as text.
+        description: Image registries' mirrors, CAs and passwords, in the form of
+          RKE2's and k3s's C(registries.yaml), as a mapping or as text. Under kubeadm
+          it configures containerd.
         type: raw
+      kubejoin_vip:
+        description: 'For a new cluster: float the address of C(kubejoin_endpoint)
+          among the control planes, with keepalived.'
+        type: bool
+        default: false
+      kubejoin_manifests:
+        description: 'For a new cluster: files, or C({url, sha256}), to apply once
+          and in order, such as a network plugin.'
+        type: raw
+        default: []
       kubejoin_prepare:
         description: Install and configure what a joining host lacks.
         type: bool

@@ -24,7 +24,7 @@ from . import (
 
 class _Hosts(HostsPart):
     access = ApiAccess(
-        kubeconfig="/etc/kubernetes/admin.conf",
+        kubeconfig=checks.ADMIN_KUBECONFIG,
         decrypted="",
         kubectl=[["kubectl"]],
         etcd=checks.etcd_files(observed.DEFAULT_CERTIFICATES_DIR),

@@ -12,7 +12,7 @@ from ...inputs import formats, network
 from ...inputs.variables import Settings
 from ...model import Host
 from .. import kubelet
-from . import init_configuration, join_configuration
+from . import init_configuration, join_configuration, registries
 from .schema import ANY_IPV6, KIND
 
 _ALL_OF_IPV6 = ("::/0",)
@@ -91,13 +91,7 @@ def read_settings(host: Host) -> tuple[Host, list[str]]:
         address = network.endpoint(by_token["apiServerEndpoint"], "")
         changes.update(registration_method=BY_ADDRESS, registration_address=settings.registration_address or address)
 
-    unread = [kind for kind in join_configuration.by_kind(settings.base_documents or []) if kind != KIND]
-    notes = (
-        [f"kubeadm join does not read {', '.join(unread)}; use kubejoin_kubeadm_patches"]
-        if unread and not settings.create
-        else []
-    )
-    notes += _founder_notes(settings) if host.founds else []
+    notes = _founder_notes(settings) if host.founds else []
     return replace(host, settings=replace(settings, **changes)), notes
 
 
@@ -111,10 +105,7 @@ def _conflicts(host: Host, base: Json) -> list[Problem]:
     if "file" in base.get("discovery", {}) and settings.registration_method:
         fix = "remove one of the two: with file discovery, the file names the server"
         problems.append(Problem(f"conflicts with discovery.file in {source}", fix, "kubejoin_registration_method"))
-    if settings.registries:
-        problems.append(
-            Problem("is for RKE2 and k3s", "configure the runtime with kubejoin_files", "kubejoin_registries")
-        )
+    problems += registries.problems(settings.registries or {})
     problems += kubelet.conflicts(settings)
     for index, patch in enumerate(settings.kubeadm_patches):
         where, wanted = f"kubejoin_kubeadm_patches[{index}]", list if patch.get("type") == "json" else dict

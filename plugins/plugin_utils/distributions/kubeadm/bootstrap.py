@@ -11,10 +11,20 @@ from ... import shell
 from ...inputs.network import Endpoint
 from ...inputs.provisioning import File
 from ...model import Bootstrap, Cluster, Credentials, Host, NodeSpec, ScriptStep
-from .. import artifacts
+from .. import artifacts, manifests, vip
 from ..artifacts import Staging
 from ..blanks import Blanks
-from . import certificates, checks, flex_volumes, founding, node_config, preparation, releases, shared_settings
+from . import (
+    certificates,
+    checks,
+    flex_volumes,
+    founding,
+    node_config,
+    preparation,
+    registries,
+    releases,
+    shared_settings,
+)
 from .base_config import base_of
 from .observed import certificates_dir, etcd_data_dir
 
@@ -59,15 +69,25 @@ def bootstrap(spec: NodeSpec, cluster: Cluster, credentials: Credentials) -> Boo
     base, blanks = base_of(spec.host), Blanks()
     config = node_config.build(base, spec, cluster, credentials, blanks)
     staging, prepared = _staged(config, spec, cluster, credentials, blanks), preparation.plan(spec, cluster)
+    floating = vip.part(spec, cluster, checks.bind_port(base, cluster), checks.KUBELET_PAIR)
+    applying = manifests.part(spec, cluster, ["kubectl", "--kubeconfig", checks.ADMIN_KUBECONFIG])
+    pulling = registries.part(spec.settings) if spec.settings.registries else Bootstrap()
+    placing = ScriptStep("place files", artifacts.lines(staging.commands), "Put kubeadm's other files in place.")
+    library = _library(spec, config, cluster) | blanks.filler(CONFIG) | prepared.library
     return Bootstrap(
-        files=(*staging.files, *prepared.files),
-        library=_library(spec, config, cluster) | blanks.filler(CONFIG) | prepared.library,
+        files=(*staging.files, *prepared.files, *floating.files, *applying.files, *pulling.files),
+        library=library | floating.library | applying.library | pulling.library,
         steps=(
             *_checking(spec, cluster),
-            *[ScriptStep("place files", artifacts.lines(staging.commands), "Put kubeadm's other files in place.")]
-            * bool(staging.commands),
-            *_running(spec, credentials),
+            *floating.preparation,
+            *applying.preparation,
+            *pulling.steps,
+            *[placing] * bool(staging.commands),
+            # kubeadm founds a cluster through its endpoint.
+            *(floating.steps if spec.host.founds else ()),
+            *_running(spec, cluster, credentials),
             *_verifying(spec, config, cluster),
+            *(applying.steps if spec.host.founds else floating.steps),
         ),
         preparation=prepared.steps,
         uploads=prepared.uploads,
@@ -138,6 +158,7 @@ def _library(spec: NodeSpec, config: Json, cluster: Cluster) -> shell.Library:
         .get("controlPlane", {})
         .get("localAPIEndpoint", {})
         .get("advertiseAddress", ""),
+        kubeadm_port=checks.bind_port(config, cluster),
         kubeadm_etcd_dir=_etcd_dir(host, cluster),
         kubeadm_etcd_pki=f"{certificates_dir(cluster)}/etcd",
         kubeadm_etcd_phases=",".join(releases.etcd_phases(version)),
@@ -147,6 +168,7 @@ def _library(spec: NodeSpec, config: Json, cluster: Cluster) -> shell.Library:
         watched=host.delivery.reaches_host,
         control_plane=host.is_control_plane,
         joining_etcd=host.is_control_plane and not host.founds,
+        founder=host.founds,
         skipping=skipped,
         ignoring_all=checks.is_waived("all", config),
     )
@@ -161,15 +183,20 @@ def _etcd_dir(host: Host, cluster: Cluster) -> str:
     return etcd_data_dir(cluster)
 
 
-def _running(spec: NodeSpec, credentials: Credentials) -> list[ScriptStep]:
+def _running(spec: NodeSpec, cluster: Cluster, credentials: Credentials) -> list[ScriptStep]:
     if not spec.host.founds:
         check = "kubeadm_check_name; " if _marks_its_node(spec) else ""
         code = check + shell.call("kubeadm_run", spec.host.delivery.join_attempts, "join")
         return [ScriptStep("kubeadm join", code, "Join. A second attempt goes on from where the first has stopped.")]
     upload = ["--upload-certs"] if credentials.certificate_key else []
     quietly = ("--skip-token-print", "--skip-certificate-key-print")
+    moving = [shell.call("kubeadm_forget_old_endpoint", certificates_dir(cluster))] * spec.host.delivery.reaches_host
     return [
-        ScriptStep("kubeadm init", shell.call("kubeadm_run", 1, "init", *quietly, *upload), "Found the cluster."),
+        ScriptStep(
+            "kubeadm init",
+            "; ".join([*moving, shell.call("kubeadm_run", 1, "init", *quietly, *upload)]),
+            "Found the cluster.",
+        ),
         ScriptStep("wait for the cluster", "kubejoin_find_address", "Its endpoint must lead here."),
     ]
 

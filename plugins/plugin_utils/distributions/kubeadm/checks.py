@@ -17,6 +17,8 @@ RUNTIMES = ("/var/run/containerd/containerd.sock", "/var/run/crio/crio.sock", "/
 MANIFESTS = "/etc/kubernetes/manifests"
 KUBELET_KUBECONFIG = "/etc/kubernetes/kubelet.conf"
 BOOTSTRAP_KUBECONFIG = "/etc/kubernetes/bootstrap-kubelet.conf"
+KUBELET_PAIR = ("/var/lib/kubelet/pki/kubelet-client-current.pem",) * 2
+ADMIN_KUBECONFIG = "/etc/kubernetes/admin.conf"
 COMPONENTS = ("kube-apiserver", "kube-controller-manager", "kube-scheduler", "etcd")
 TRACES = (KUBELET_KUBECONFIG, BOOTSTRAP_KUBECONFIG, *(f"{MANIFESTS}/{name}.yaml" for name in COMPONENTS))
 _KUBELET_SETTINGS = (
@@ -98,7 +100,7 @@ def layout(host: Host, cluster: Cluster) -> Layout:
     return {
         "service": "kubelet",
         "kubelet_kubeconfig": KUBELET_KUBECONFIG,
-        "kubelet_pair": ["/var/lib/kubelet/pki/kubelet-client-current.pem"] * 2,
+        "kubelet_pair": list(KUBELET_PAIR),
         "kubelet_settings": list(_KUBELET_SETTINGS),
         "ca_cert": base["caCertPath"],
         "versions": versions | ({"images": image_listing(cluster)} if host.settings.prepare else {}),
@@ -109,7 +111,7 @@ def layout(host: Host, cluster: Cluster) -> Layout:
             *shared_settings.kubelet_files(host, cluster).values(),
             *(files_of_the_api_server(cluster) if host.is_control_plane else ()),
         ],
-        "folders": [etcd_data_dir(cluster)] if host.is_control_plane and not external_etcd(cluster) else [],
+        "folders": [MANIFESTS, *[etcd_data_dir(cluster)] * (not external_etcd(cluster))] * host.is_control_plane,
     }
 
 

@@ -9,11 +9,14 @@ from ....module_utils.protocol import HostFacts
 from ...inputs.formats import Version
 from ...model import Cluster, NodeSpec
 from ..kubelet import base_setting, skew
-from . import checks, needs, preparation, releases, shared_settings
+from . import checks, join_configuration, needs, preparation, releases, shared_settings
 from .base_config import base_of
+from .init_configuration import CLUSTER, INIT
 from .observed import against_token_discovery, certificates_dir, etcd_data_dir, external_etcd
 
 _KUBELET_MINORS_BEHIND = 3
+# Ours, and waived as those of kubeadm are.
+_ENDPOINT_CHECK = "ControlPlaneEndpoint"
 # What kubeadm demands of a control plane.
 _LEAST_CPUS, _LEAST_MEMORY = 2, 1700
 
@@ -28,6 +31,11 @@ def problems(spec: NodeSpec, cluster: Cluster) -> list[Problem]:
         found.append(Problem(cause, "remove it, or point the run at the cluster it is for", base_setting(settings)))
     if spec.host.is_control_plane:
         found += _as_control_plane(spec, cluster)
+    if spec.host.founds:
+        found += _of_a_new_endpoint(spec, cluster)
+    if settings.registries and facts and facts["runtimes"] and "containerd" not in str(facts["runtimes"]):
+        fix = "configure this host's runtime with kubejoin_files"
+        found.append(Problem("is for containerd, and this host has another runtime", fix, "kubejoin_registries"))
     if settings.prepare:
         with collecting(found):
             preparation.plan(spec, cluster)
@@ -47,6 +55,7 @@ def notes(spec: NodeSpec, cluster: Cluster) -> list[str]:
     found, facts = [], spec.facts
     if (why := against_token_discovery(cluster)) and not spec.host.founds:
         found.append(f"{why}, so it joins by file discovery, through the endpoint")
+    found += _kubelet_settings_not_read(spec, cluster)
     if facts is None:
         lacking = _missing_files(spec, cluster, ()) if spec.host.is_control_plane else []
         return found + [f"its image must have {path}, which the API server reads" for path in lacking]
@@ -58,6 +67,43 @@ def notes(spec: NodeSpec, cluster: Cluster) -> list[str]:
     if facts["folders"].get(etcd_data_dir(cluster)) == ["lost+found"]:
         found.append(f"{etcd_data_dir(cluster)} holds lost+found, which kubeadm is told to ignore")
     return found
+
+
+def _kubelet_settings_not_read(spec: NodeSpec, cluster: Cluster) -> list[str]:
+    """The documents that have founded the cluster may stay in the inventory, and are no news."""
+    kinds = join_configuration.by_kind(spec.settings.base_documents or [])
+    own, shared = kinds.get("KubeletConfiguration", {}), cluster.details.get("kubelet", {})
+    differing = [key for key, value in own.items() if key not in ("apiVersion", "kind") and shared.get(key) != value]
+    if not differing or spec.settings.create or kinds.keys() & {INIT, CLUSTER}:
+        return []
+    return [f"kubeadm join does not read KubeletConfiguration ({', '.join(differing)}); use kubejoin_kubeadm_patches"]
+
+
+def _of_a_new_endpoint(spec: NodeSpec, cluster: Cluster) -> list[Problem]:
+    """kubeadm would find out only after it has started the control plane."""
+    settings, base, endpoint = spec.settings, base_of(spec.host), cluster.address
+    port, setting = checks.bind_port(base, cluster), "kubejoin_endpoint"
+    reach = next(iter(spec.facts["reach"]), None) if spec.facts else None
+    other_port = Problem(
+        f"has the port {endpoint.port}, but the API server will listen on {port}", f"write {port}", setting
+    )
+    if cluster.vip:
+        return [other_port] * (endpoint.port != port)
+    if reach is None or checks.is_waived(_ENDPOINT_CHECK, base):
+        return []
+    if reach["fault"] in ("ca", "name"):
+        return [Problem(f"another server, with a certificate of its own, answers at {endpoint}", "correct it", setting)]
+    if settings.has_own_setup or any(file.path.startswith(("/etc/hosts", checks.MANIFESTS)) for file in settings.files):
+        return []
+    if reach["fault"] == "dns":
+        return [Problem(f"{endpoint.host} does not resolve on this host", "add it to DNS or to /etc/hosts", setting)]
+    if reach["fault"] == "refused" and reach["is_own"]:
+        return [other_port] * (endpoint.port != port)
+    fix = (
+        "correct the port, or start the load balancer. If it refuses only while it has no server, list "
+        f"{_ENDPOINT_CHECK} in nodeRegistration.ignorePreflightErrors"
+    )
+    return [Problem(f"{endpoint} refuses connections", fix, setting)] * (reach["fault"] == "refused")
 
 
 def _too_new_or_old(spec: NodeSpec, cluster: Cluster) -> list[Problem]:

@@ -30,6 +30,8 @@ def new_cluster(founder: Host, others: Sequence[Host]) -> NewCluster:
     kubelet = join_configuration.by_kind(founder.settings.base_documents or []).get("KubeletConfiguration", {})
     endpoint, written = config.get("controlPlaneEndpoint"), config.get("kubernetesVersion")
     version = formats.version(written, "") if written else None
+    if founder.networks:
+        config["networking"] = {**founder.networks, **config.get("networking", {})}
     # A first-boot founder's bytes must not depend on who else is in the inventory.
     if not founder.delivery.reaches_host or any(host.settings.via == "ignition" for host in others):
         config = flex_volumes.moved(config, founder.settings.kubernetes_version or version)

@@ -16,3 +16,17 @@ kubeadm_found_only_once() {
     sleep 1
   done
 }
+
+# kubeadm refuses kubeconfigs that name another server. No other node can have joined through the wrong endpoint.
+kubeadm_forget_old_endpoint() {
+  [ -e /etc/kubernetes/admin.conf ] && ! grep -qxF "    server: https://$KUBEJOIN_ADDRESS" /etc/kubernetes/admin.conf || return 0
+  kubejoin_claim
+  ! grep -qx settled "$kubejoin_claim" || kubejoin_fail "this cluster is founded already, with another endpoint"
+  rm -f /etc/kubernetes/{admin,super-admin,kubelet,controller-manager,scheduler}.conf "$1"/apiserver.{crt,key}
+}
+
+kubeadm_blame_endpoint() {
+  kubejoin_answers "$(kubeadm_own_url "$kubeadm_port" | cut -d/ -f3)" 2>/dev/null && ! kubejoin_answers "$KUBEJOIN_ADDRESS" 2>"$kubejoin_stage/try" || return 0
+  echo "the API server is up, but the endpoint $KUBEJOIN_ADDRESS does not lead to it: $(cat "$kubejoin_stage/try")"
+  kubejoin_fail "Correct kubejoin_endpoint or the load balancer, and run the same command again"
+}

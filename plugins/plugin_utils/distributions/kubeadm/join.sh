@@ -68,7 +68,10 @@ kubeadm_run() {
     ((attempt == 1)) || sleep $((attempt * 3 + RANDOM % 5)) # unless ssh
     ((attempt == 1)) || kubejoin_choose_address # if several_addresses
     kubejoin_fill_blanks # if blanks
-    kubeadm_attempt "${@:2}" && status=0 || status=$?; cat "$said"
+    kubeadm_attempt "${@:2}" && status=0 || status=$? # if founder
+    ((status == 0)) || kubeadm_blame_endpoint # if founder
+    cat "$said" # if founder
+    kubeadm_attempt "${@:2}" && status=0 || status=$?; cat "$said" # unless founder
     ((status && SECONDS < kubejoin_deadline)) && ! grep '\[ERROR ' "$said" | grep -qv 'ERROR CRI\|ERROR ImagePull' || break
   done
   ((status != 124)) || echo "kubeadm did not finish within kubejoin_join_timeout" # if watched

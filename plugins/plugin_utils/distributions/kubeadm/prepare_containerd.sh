@@ -32,14 +32,17 @@ prepare_misses_plugins() {
   [[ $folder =~ ^/usr/lib(exec)?/cni/?$ ]] && [[ -e /opt/cni/bin/loopback || ! -e $folder/loopback ]]
 }
 
+prepare_require_version() {
+  ! grep -q '^[[:space:]]*version[[:space:]]*=' "$1" || return 0
+  ! grep -q '^[[:space:]]*\[plugins\.[a-z]' "$1" || kubejoin_fail "containerd's configuration is of version 1: convert it to version 2"
+  { echo 'version = 2'; cat "$1"; } >"$1.next" && mv "$1.next" "$1"
+}
+
 # The file, true or false for systemd's cgroups, and the sandbox image.
 prepare_edit_containerd() {
   local name runtime=io.containerd.grpc.v1.cri
   sed -i -E '/^[[:space:]]*disabled_plugins/{:a; /\]/!{N; ba}; s/["'\''](io\.containerd\.(grpc\.v1\.cri|cri\.v1\.[a-z]+)|cri)["'\''][[:space:]]*,?//g}' "$1"
-  if ! grep -q '^[[:space:]]*version[[:space:]]*=' "$1"; then
-    ! grep -q '^[[:space:]]*\[plugins\.[a-z]' "$1" || kubejoin_fail "containerd's configuration is of version 1: convert it to version 2"
-    { echo 'version = 2'; cat "$1"; } >"$1.next" && mv "$1.next" "$1"
-  fi
+  prepare_require_version "$1"
   if grep -q '^[[:space:]]*version[[:space:]]*=[[:space:]]*2' "$1"; then
     prepare_set_in "$1" $runtime "" sandbox_image "\"$3\""
   else

@@ -17,9 +17,8 @@ from .sharing import RancherCredentials
 class _Hosts(HostsPart):
     def __init__(self, flavour: Flavour) -> None:
         self._flavour = flavour
-        kubeconfig = f"{flavour.config_dir}/{flavour.name}.yaml"
         self.access = ApiAccess(
-            kubeconfig=kubeconfig, decrypted="", kubectl=list(map(list, flavour.kubectl)), etcd=None
+            kubeconfig=flavour.kubeconfig, decrypted="", kubectl=list(map(list, flavour.kubectl)), etcd=None
         )
         self.traces = checks.traces(flavour.data_dir)
 

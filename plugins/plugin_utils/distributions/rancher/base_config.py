@@ -58,8 +58,6 @@ def read_settings(flavour: Flavour, host: Host) -> tuple[Host, list[str]]:
     if "server" in base and not settings.registration_method and not host.founds:
         address = network.endpoint(base["server"], f"{source}: server")
         changes.update(registration_method=BY_ADDRESS, registration_address=settings.registration_address or address)
-    if settings.registries:
-        keys.read_registries(settings.registries, "kubejoin_registries")
     notes = [f"{', '.join(unknown)}: not known to us, and passed on as written"] if unknown else []
     in_effect = agreement.with_drop_ins(flavour, host, base)
     is_renamed = bool(in_effect.get(keys.NAME_FROM_METADATA)) or in_effect.get("cloud-provider-name") == "aws"

@@ -10,9 +10,9 @@ from ... import shell
 from ...inputs import documents
 from ...inputs.provisioning import File
 from ...model import Bootstrap, Cluster, Credentials, Host, NodeSpec, ScriptStep
-from .. import artifacts
+from .. import artifacts, manifests, vip
 from ..blanks import Blanks
-from . import checks, join_tokens, keys, node_config
+from . import checks, join_tokens, node_config
 from .base_config import data_dir_of
 from .flavours import Flavour
 
@@ -50,7 +50,7 @@ def bootstrap(flavour: Flavour, spec: NodeSpec, cluster: Cluster, credentials: C
     unit = flavour.unit(host.is_control_plane)
     staging = artifacts.Staging([File(CONFIG, (_HEADER + blanks.mark(documents.dump(config))).encode(), 0o600)])
     if spec.settings.registries:
-        registries = documents.dump(keys.read_registries(spec.settings.registries, ""))
+        registries = documents.dump(spec.settings.registries)
         staging.place(registries, config.get("private-registry", f"{flavour.config_dir}/registries.yaml"), 0o600)
     if host.founds:
         for name in sorted(name for name in credentials.lasting if name.endswith((".crt", ".key"))):
@@ -71,8 +71,15 @@ def bootstrap(flavour: Flavour, spec: NodeSpec, cluster: Cluster, credentials: C
     uploads, installing = _installing(flavour, spec, cluster)
     selinux = ScriptStep("check SELinux", shell.call("rancher_use_selinux", CONFIG), "If it is enforcing, use it.")
     configuring = ["kubejoin_claim", shell.call("rancher_configure", CONFIG, _HEADER.strip()), *staging.commands]
+    floating = vip.part(
+        spec, cluster, config.get("https-listen-port", cluster.api_port), checks.layout(flavour, host)["kubelet_pair"]
+    )
+    kubectl = [word.format(rke2_data=data_dir) for word in flavour.kubectl[0]]
+    applying = manifests.part(spec, cluster, [*kubectl, "--kubeconfig", flavour.kubeconfig])
     steps = [
         *checking,
+        *floating.preparation,
+        *applying.preparation,
         *([selinux] if flavour.name == "rke2" and "selinux" not in config else []),
         ScriptStep(
             "configure",
@@ -89,9 +96,9 @@ def bootstrap(flavour: Flavour, spec: NodeSpec, cluster: Cluster, credentials: C
         serves = f"kubejoin_wait rancher_serves {cluster.api_port}"
         steps.append(ScriptStep("wait for the API server", serves, "This server's own must be ready."))
     return Bootstrap(
-        files=tuple(staging.files),
-        library=_library(flavour, host) | blanks.filler(CONFIG),
-        steps=tuple(steps),
+        files=(*staging.files, *floating.files, *applying.files),
+        library=_library(flavour, host) | blanks.filler(CONFIG) | floating.library | applying.library,
+        steps=(*steps, *floating.steps, *applying.steps),
         uploads=uploads,
         services=(unit,),
         folders=(KUBELET_ROOT, data_dir, "/etc/rancher"),

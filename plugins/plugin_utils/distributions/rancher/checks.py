@@ -75,12 +75,6 @@ def problems(flavour: Flavour, spec: NodeSpec, cluster: Cluster) -> list[Problem
     if missing and not settings.pre_commands:
         fix = "install it" + (", or set kubejoin_prepare" if flavour.name in missing else "")
         found.append(Problem(f"not installed: {', '.join(sorted(missing))}", fix))
-    has_passwords = any(
-        entry and entry.get("auth") for entry in ((settings.registries or {}).get("configs") or {}).values()
-    )
-    if has_passwords and not spec.host.delivery.may_hold_lasting_secrets(settings):
-        cause = "this user-data would hold the registries' passwords"
-        found.append(Problem(cause, "set it to true to accept that", "kubejoin_embed_lasting_secrets"))
     if spec.host.is_control_plane:
         found += _as_server(flavour, spec, cluster)
     return found
@@ -88,6 +82,10 @@ def problems(flavour: Flavour, spec: NodeSpec, cluster: Cluster) -> list[Problem
 
 def _as_server(flavour: Flavour, spec: NodeSpec, cluster: Cluster) -> list[Problem]:
     found, details = [], cluster.details
+    port = base_of(flavour, spec.host)[0].get("https-listen-port", cluster.api_port)
+    if cluster.vip and spec.host.founds and cluster.address.port != port:
+        cause = f"has the port {cluster.address.port}, but the API server will listen on {port}"
+        found.append(Problem(cause, f"write {port}", "kubejoin_endpoint"))
     if spec.settings.token and join_tokens.bootstrap_token_in(spec.settings.token):
         found.append(
             Problem(

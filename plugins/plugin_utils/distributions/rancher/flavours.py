@@ -25,6 +25,10 @@ class Flavour:
         return f"/etc/rancher/{self.name}"
 
     @property
+    def kubeconfig(self) -> str:
+        return f"{self.config_dir}/{self.name}.yaml"
+
+    @property
     def data_dir(self) -> str:
         return f"/var/lib/rancher/{self.name}"
 

@@ -8,7 +8,7 @@ from typing import Any
 from ....module_utils.errors import Problem, collecting, raise_all
 from ....module_utils.protocol import Json
 from ...inputs import readers
-from ...inputs.readers import Reader, list_of, mapping_of, record, strict_boolean, text
+from ...inputs.readers import Reader, list_of
 
 NAME_FROM_METADATA = "node-name-from-cloud-provider-metadata"
 _COMPONENTS = (
@@ -192,31 +192,3 @@ def _misplaced(key: str, flavour: str) -> Problem | None:
         drop_in = f"/etc/rancher/{flavour}/config.yaml.d/"
         return Problem("unknown key", f"write {close[0]}; if it is newer than we know, add a file in {drop_in}", key)
     return None
-
-
-read_registries = record(
-    {
-        "mirrors": mapping_of(
-            text,
-            lambda value, path: record({"endpoint": list_of(text), "rewrite": mapping_of(text, text)})(
-                value or {}, path
-            ),
-        ),
-        "configs": mapping_of(
-            text,
-            record(
-                {
-                    "auth": record(
-                        dict.fromkeys(("username", "password", "auth", "identity_token"), readers.scalar_text)
-                    ),
-                    "tls": record(
-                        {
-                            **dict.fromkeys(("ca_file", "cert_file", "key_file"), text),
-                            "insecure_skip_verify": strict_boolean,
-                        }
-                    ),
-                }
-            ),
-        ),
-    }
-)

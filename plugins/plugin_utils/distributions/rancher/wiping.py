@@ -22,7 +22,7 @@ def fence_script(flavour: Flavour, host: Host) -> str:
 
 
 def wipe(flavour: Flavour, host: Host) -> Wipe:
-    data_dir, admin = data_dir_of(flavour, host), f"{flavour.config_dir}/{flavour.name}.yaml"
+    data_dir, admin = data_dir_of(flavour, host), flavour.kubeconfig
     data = escape(data_dir)
     secret = (
         "agent/*.key",

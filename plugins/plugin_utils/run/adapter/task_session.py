@@ -7,7 +7,7 @@ import os
 import secrets
 import socket
 import time
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -18,7 +18,7 @@ from ansible.utils.display import Display
 
 from ....module_utils.errors import JoinError, Problem, collecting, raise_all, refuse, scrub
 from ....module_utils.protocol import Json
-from ...inputs import network
+from ...inputs import other_tools
 from ...inputs.variables import CONSENTS, PREFIX
 from . import notes
 from .input_files import InputFiles
@@ -44,6 +44,7 @@ class TaskSession:
         self.action, self._task, self.task_vars = action, action._task, task_vars
         self._literals: dict[int, tuple[Any, Any, bool]] = {}
         self.host: str = plain(task_vars["inventory_hostname"])
+        self._last_scope = (self.host, task_vars)
         self.delegate: str = plain(self._task.delegate_to or self.host)
         self.check_mode = bool(self._task.check_mode)
         self.diff_mode = bool(self._task.diff)
@@ -88,7 +89,7 @@ class TaskSession:
         return self._files.read(name)
 
     def variables(self, host: str, only: Collection[str] | None = None) -> tuple[dict[str, Any], str]:
-        scope = self.task_vars if host == self.host else self.variables_of(host)
+        scope = self._scope(host)
         names = [name for name in scope if name.startswith(PREFIX) and name != _RESULT]
         values: dict[str, Any] = {}
         miswritten = (name for name in scope if name[: len(PREFIX)].lower() == PREFIX and not name.startswith(PREFIX))
@@ -102,11 +103,18 @@ class TaskSession:
         address = host
         with collecting(problems):
             address = str(self._value("ansible_host", scope)) if "ansible_host" in scope else host
-        # Kubespray's inventories give a node's address as `ip`.
-        if "ip" in scope and not any(values.get(name) for name in ("node_ip", "node_cidr", "node_interface")):
-            with collecting(problems):
-                values["node_ip"] = network.as_ip(str(self._value("ip", scope)))
-        return values, address
+        if only is not None and "node_name" not in only:
+            return values, address
+        adopted = other_tools.adopted(values, self.other_variables(host), address)
+        return {name: value for name, value in adopted.items() if only is None or name in only}, address
+
+    def other_variables(self, host: str) -> Mapping[str, Any]:
+        return _Values(self._scope(host), self._value)
+
+    def _scope(self, host: str) -> dict[str, Any]:
+        if self._last_scope[0] != host:
+            self._last_scope = (host, self.task_vars if host == self.host else self.variables_of(host))
+        return self._last_scope[1]
 
     def _in_inventory(self, host: str, name: str) -> bool:
         manager = self._task.get_variable_manager()
@@ -165,6 +173,25 @@ class TaskSession:
     def show(self, text: str) -> None:
         if self.shows_text:
             Display().display(f"\n{scrub(text)}\n" if "\n" in text else scrub(text))
+
+
+class _Values(Mapping[str, Any]):
+    """Works a variable out only when it is asked for."""
+
+    def __init__(self, scope: dict[str, Any], value_of: Callable[[str, dict[str, Any]], Any]) -> None:
+        self._scope, self._value_of = scope, value_of
+
+    def __getitem__(self, name: str) -> Any:
+        return self._value_of(name, self._scope)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._scope
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._scope)
+
+    def __len__(self) -> int:
+        return len(self._scope)
 
 
 class _Groups(Mapping[str, Sequence[str]]):
