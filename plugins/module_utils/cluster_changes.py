@@ -144,6 +144,8 @@ def _advance(api: Api, wanted: WantedNode, node: NodeSummary, require_ready: boo
         metadata["labels"] = wanted["labels"]
     if wanted["hold"]:
         state["waiting"] = wanted["hold"]
+    elif node["has_steps_left"] and not node["finished"]:
+        state["waiting"] = "its script's last steps have not succeeded yet: see /var/lib/kubejoin/record.json there"
     elif require_ready and not node["ready"]:
         state["waiting"] = f"it is not Ready: {node['not_ready_because']}"
     elif wanted["healthy_pod"] and not _pod_ready(api, wanted["healthy_pod"].format(name=node["name"])):

@@ -9,6 +9,8 @@ from .protocol import Json, NodeSummary
 HOST_LABEL = "kubejoin.nodes/host"
 # Set through the API once the Node is verified. A Node with the label and without this is ours to finish.
 FINISHED_ANNOTATION = "kubejoin.nodes/finished"
+# A first-boot script that has steps left once its Node is there gives it the first, and ends by adding the second.
+REPORTING_LABEL, ENDED_ANNOTATION = "kubejoin.nodes/reports-its-end", "kubejoin.nodes/script-ended"
 # Set along with the cordon as a removal begins. Uncordoning the Node voids it.
 REMOVAL_ANNOTATION = "kubejoin.nodes/removal"
 CONTROL_PLANE_LABEL = "node-role.kubernetes.io/control-plane"
@@ -40,6 +42,7 @@ def summarise(node: Json) -> NodeSummary:
         "machine_id": status.get("nodeInfo", {}).get("machineID", ""),
         "flags": rancher.flags_of(annotations) if CONTROL_PLANE_LABEL in metadata.get("labels", {}) else {},
         "finished": FINISHED_ANNOTATION in annotations,
+        "has_steps_left": REPORTING_LABEL in metadata.get("labels", {}) and ENDED_ANNOTATION not in annotations,
         "leaving": REMOVAL_ANNOTATION in annotations and bool(node.get("spec", {}).get("unschedulable")),
         "has_left_etcd": rancher.has_left_etcd(annotations),
     }

@@ -58,6 +58,7 @@ class NodeSummary(TypedDict):
     machine_id: str
     flags: dict[str, list[str]]
     finished: bool
+    has_steps_left: bool  # of its first-boot script
     leaving: bool
     has_left_etcd: bool
 

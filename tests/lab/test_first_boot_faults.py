@@ -78,3 +78,14 @@ def test_no_kubelet_starts_without_its_disk(lab, cluster, controller):
         machine.sh("rm /srv/disk; mv /srv/unplugged /srv/disk")
         machine.reboot()
         assert machine.succeeds("systemctl is-active kubelet")
+
+
+def test_a_node_is_not_finished_before_its_post_commands_have_succeeded(lab, cluster, controller):
+    controller.inventory({"cp1": {}}, {"vm": {"via": "cloud-init", "post_commands": ["test -e /root/mended"]}})
+    controller.join().succeeded()
+    machine = lab.boot_from(controller.output("vm"), "vm", 21)
+    assert machine.await_record()["step"] == "post_commands[0]"
+    cluster.await_ready("vm")
+    assert "1 unfinished" in controller.join().succeeded().output
+    machine.sh("touch /root/mended; bash /var/lib/kubejoin/stage/join.sh")
+    assert "1 joined" in controller.join("-e", "kubejoin_wait_for_first_boot=true").succeeded().output

@@ -34,7 +34,7 @@ def cluster(lab, backend):
     lab.destroy(*(lab.machines.keys() - {"lb", "cp1"}))
     backend.kubectl("delete nodes,secrets -n kube-system --all")
     backend.kubectl(f"delete {LEASE} --ignore-not-found")
-    backend.kubectl(f"delete {CHART} --ignore-not-found")
+    backend.kubectl(f"delete {CHART} kubejoin-vip --ignore-not-found")
     return backend
 
 
@@ -273,3 +273,18 @@ def test_rke2_with_its_own_folder_names_and_selinux(lab, cluster, controller):
     assert controller.join("--limit", "s1,a1,a2").succeeded().changed == 0
     controller.inventory({"s1": {}}, {})
     controller.join().failed_with("the host's rke2 has the data-dir /srv/rke2")
+
+
+@pytest.mark.parametrize("flavour", ["rke2"])
+def test_servers_share_a_virtual_address(lab, cluster, flavour, controller):
+    first, second, agent = lab.boot(s1=41, s2=42, a1=43)
+    common = {"prepare": True, "mirror": rancher.MIRROR}
+    founding = {"kubernetes_version": rancher.VERSIONS[flavour], "vip": True, "endpoint": "10.77.0.100"}
+    controller.inventory({"s1": {}}, {}, **founding, **common)
+    controller.join("-e", "kubejoin_create=s1").succeeded()
+    controller.inventory({"s1": {}, "s2": {}}, {"a1": {}}, **common)
+    controller.join().succeeded()
+    assert config_of(agent, flavour)["server"] == "https://10.77.0.100:9345"
+    first.sh("systemctl stop rke2-server")
+    until(lambda: "10.77.0.100" in second.sh("ip address"), "the second server to take the address", 20)
+    assert "10.77.0.100" not in first.sh("ip address")

@@ -35,6 +35,9 @@ class CloudInit(FirstBoot):
         if settings.platform not in (None, "nocloud", "proxmox", "vsphere"):
             cause = f"on {settings.platform}, cloud-init takes the network from the platform"
             problems += refused(settings, ["network"], cause, "set the address there")
+        if settings.os_family not in (None, "debian"):
+            cause, fix = f"needs netplan, which {settings.os_family} lacks", "remove it"
+            problems += [Problem(cause, fix, each) for each in network_files.needing_netplan(settings.network or [])]
         # cloud-init writes its files before it mounts anything.
         hiding = (mount.point for mount in settings.mounts if mount.covers(HOME))
         return problems + [
@@ -57,11 +60,17 @@ class CloudInit(FirstBoot):
         if settings.platform == "proxmox":
             kinds = {_USER_DATA: "user", _META_DATA: "meta", _NETWORK: "network"}
             files, note = platforms.snippets(join.spec.host, files, kinds)
-        unknown = cloud_config.unknown_keys(settings.cloud_config or {})
-        passed_on = (
-            unknown and f"kubejoin_cloud_config: {', '.join(unknown)}: not known to us, and passed on as written"
-        )
-        return Payload(files=files, note="; ".join(filter(None, (note, passed_on or ""))))
+        return Payload(files=files, note="; ".join(filter(None, (note, *_doubts(settings)))))
+
+
+def _doubts(settings: Settings) -> list[str]:
+    """What only some images will understand."""
+    unknown = ", ".join(cloud_config.unknown_keys(settings.cloud_config or {}))
+    needing = ", ".join(network_files.needing_netplan(settings.network or []))
+    return [
+        unknown and f"kubejoin_cloud_config: {unknown}: not known to us, and passed on as written",
+        needing and f"{needing}: the image must have netplan",
+    ]
 
 
 def _beside_the_user_data(spec: NodeSpec) -> dict[str, bytes]:

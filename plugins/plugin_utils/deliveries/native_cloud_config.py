@@ -43,6 +43,12 @@ def merged(ours: Json, native: Json) -> Json:
     taken = {entry["path"] for entry in ours["write_files"]}
     for entry in readers.list_of(readers.mapping)(native.get("write_files") or [], f"{SETTING}.write_files"):
         path = str(entry.get("path"))
+        if "path" not in entry:
+            problems.append(Problem("an entry has no path", "add it", f"{SETTING}.write_files"))
+        if isinstance(mode := entry.get("permissions"), int) and mode > 0o777:
+            problems.append(
+                Problem(f"{path} would get the mode {mode:o}", f'write "0{mode}"', f"{SETTING}.write_files")
+            )
         if path.startswith(f"{HOME}/") or (path in taken and not entry.get("append")):
             problems.append(Problem(f"{path} is also written by the join or kubejoin_files", "keep one", SETTING))
     raise_all(problems)

@@ -15,8 +15,10 @@ _Section = tuple[str, Iterable[tuple[str, object]]]
 
 _NOT_FOR_IGNITION = {
     "set-name": "remove it: the `match` is enough",
-    "dhcp4-overrides": "write that device's file in kubejoin_files",
-    "dhcp6-overrides": "write that device's file in kubejoin_files",
+    **dict.fromkeys(
+        ("dhcp4-overrides", "dhcp6-overrides", "dhcp-identifier", "link-local"),
+        "write that device's file in kubejoin_files",
+    ),
 }
 # For each parameter of a bond: networkd's name, and the kernel's.
 _BOND = {
@@ -31,8 +33,25 @@ _BOND = {
 
 
 def for_cloud_init(devices: list[Device]) -> Json:
-    sections = {kind: {each.name: each.fields for each in devices if each.kind == kind} for kind in KINDS}
+    sections = {
+        kind: {each.name: _with_times_as_text(each.fields) for each in devices if each.kind == kind} for kind in KINDS
+    }
     return {"version": 2, **{kind: section for kind, section in sections.items() if section}}
+
+
+def _with_times_as_text(fields: Json) -> Json:
+    """As cloud-init's schema has them."""
+    parameters = {
+        k: str(v) if k.endswith(("-delay", "-interval")) else v for k, v in fields.get("parameters", {}).items()
+    }
+    return {**fields, "parameters": parameters} if parameters else fields
+
+
+def needing_netplan(devices: list[Device]) -> list[str]:
+    """The settings that cloud-init drops where there is none."""
+    routed = [each for each in devices if any(route.get("on-link") for route in each.fields.get("routes", ()))]
+    keys = (f"{each.path}.{key}" for each in devices for key in ("dhcp-identifier", "link-local") if key in each.fields)
+    return [*(f"{each.path}.routes: on-link" for each in routed), *keys]
 
 
 def for_ignition(devices: list[Device], os_family: str | None) -> list[File]:

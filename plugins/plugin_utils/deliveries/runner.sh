@@ -30,7 +30,7 @@ kubejoin_record() {
 # It tests the status of the step before, so that a `set +e` in a user's command hides no failure.
 kubejoin_step() {
   local status=$? && ((status == 0)) || exit $status
-  [ "$1" = "done" ] || kubejoin_await_reboot # if rebooting
+  [[ $1 == "done" || $1 == report ]] || kubejoin_await_reboot # if rebooting
   kubejoin_current=$1 # if rebooting
   set -e && echo "kubejoin: step: $1"
   kubejoin_record running "$1" # unless member

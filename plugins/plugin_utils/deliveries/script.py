@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ...module_utils.layout import CLAIM, HOME, RUNTIME_FOLDERS, SCRIPT, STAGE
+from ...module_utils.nodes import ENDED_ANNOTATION, REPORTING_LABEL
 from .. import shell
 from ..inputs import formats
 from ..inputs.network import Endpoint
@@ -14,6 +16,14 @@ from ..inputs.variables import Settings
 from ..model import Bootstrap, Cluster, Host, NodeSpec, ScriptStep
 
 BOOTED = "/run/kubejoin-booted"
+# Each distribution has that function.
+_REPORTING = ScriptStep(
+    "report",
+    shell.call(
+        "kubejoin_wait", "kubejoin_patch_node", json.dumps({"metadata": {"annotations": {ENDED_ANNOTATION: "true"}}})
+    ),
+    "Tell the run that finishes this Node that every step has succeeded.",
+)
 
 
 @dataclass(frozen=True)
@@ -151,6 +161,7 @@ def staged_files(join: Join, own: shell.Library, checks: Sequence[ScriptStep] = 
         ScriptStep("find the address", _ip_code(spec), "Settle the node's own address."),
         *bootstrap.steps,
         *command_steps("post_commands", settings.post_commands, may_reboot),
+        *([_REPORTING] if REPORTING_LABEL in spec.labels else []),
     ]
     is_choice = len(spec.addresses) > 1
     library = (

@@ -28,10 +28,13 @@ _SECRETS = [
     re.compile(r"""((?:eval --|kubejoin_instance_data) )((?:'[^']*'|"'"|[^\s'";])+)"""),
     re.compile(r"(://)([^/\s@]+)(?=@)"),
 ]
+# What follows the program in a unit's command, unless it is ours.
+_IN_UNITS = re.compile(rf"(?m)^( *(?:Exec\w+=\S+ (?!{HOME}/|--dont-fork|ip address)|Environment=))((?:.*\\\n)*.+)")
+_SECRET_FLAG = re.compile(rf"(?i)(--[-\w]{{0,60}}{_SECRET_NAME}[-\w]{{0,60}} +)(\S+)")
 _NAMED_SECRET = re.compile(rf"""(?im)([-\w]{{0,60}}{_SECRET_NAME}[-\w]{{0,60}}["']?[ \t]*[:=][ \t]*)(\S.*)""")
 # Under these keys, any text is a command or may be a secret.
 _SECRET_KEY = re.compile(
-    rf"(?i){_SECRET_NAME}(?<!authorized_key)(?<!authorizedkey)|bootcmd|content|env|args|value|source"
+    rf"(?i){_SECRET_NAME}(?<!authorized_key)(?<!authorizedkey)|cmd|command|content|env|args|value|source"
 )
 _DIGEST = re.compile(r"\0[0-9a-f]*\0")
 
@@ -58,13 +61,13 @@ def _hidden(secret: str | bytes) -> str:
 
 
 def _masked(text: str, is_script: bool = False) -> str:
-    for pattern in _SECRETS if is_script else (*_SECRETS, _NAMED_SECRET):
+    for pattern in _SECRETS if is_script else (*_SECRETS, _IN_UNITS, _SECRET_FLAG, _NAMED_SECRET):
         text = pattern.sub(lambda match: match[1] + _hidden(match[2]), text)
     return text
 
 
 def _file(path: str, mode: int, content: bytes) -> tuple[str, str]:
-    title, text = f"{path} ({mode:04o})", content.decode(errors="replace")
+    title, text = f"{path} ({mode:04o})" if mode else path, content.decode(errors="replace")
     is_shown = (mode & 0o004 or _KNOWN.fullmatch(path)) and not re.search("[\0\ufffd]|PRIVATE KEY", text)
     return title, _masked(text, path.startswith(HOME) and path.endswith(".sh")) if is_shown else _hidden(content)
 
@@ -127,8 +130,10 @@ def _of_ignition(config: Json, name: str) -> Iterator[tuple[str, str]]:
         sources = [*filter(None, [entry.get("contents")]), *entry.get("append", ())]
         if all(map(data_url.is_inline, sources)):
             content = b"".join(data_url.content_of(source, "") for source in sources)
-            yield _file(entry["path"], entry.pop("mode", 0o644), content)
+            # With no mode given, a file that is appended to keeps its own, which may be closed.
+            yield _file(entry["path"], entry.pop("mode", 0o644 if "contents" in entry else 0), content)
             entry.pop("contents", None)
+            entry.pop("append", None)
             entry.pop("overwrite", None)
     storage["files"] = [entry for entry in storage.get("files", ()) if len(entry) > 1]
     for unit in config.get("systemd", {}).get("units", ()):

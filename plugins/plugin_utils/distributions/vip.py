@@ -75,7 +75,8 @@ vrrp_instance kubejoin {{
 _CHECK_TEXT = """#!/bin/sh
 # Whether this host may hold the address: while it founds the cluster, or if its own API server is ready.
 if grep -qs '^{pin} founder ' {claim} && ! grep -qsx settled {claim}; then exit 0; fi
-ask() {{ curl -q -sf --noproxy '*' -m 1.5 -o /dev/null --cacert {ca} --connect-to ::127.0.0.1:{port} "$@" https://kubernetes/readyz; }}
+ask() {{ curl -q -sf --noproxy '*' -m 1.5 -o /dev/null --cacert {ca} \\
+  --connect-to ::127.0.0.1:{port} "$@" https://kubernetes/readyz; }}
 ask {pair} || ask
 """
 
@@ -126,7 +127,7 @@ def _staged(cluster: Cluster, port: int, kubelet_pair: Sequence[str]) -> artifac
 
 
 def part(spec: NodeSpec, cluster: Cluster, port: int, kubelet_pair: Sequence[str]) -> Bootstrap:
-    """Its `preparation` comes before any change. Its `steps` come once the API server is ready, or before a founding."""
+    """Its `preparation` comes before any change. Its `steps` follow the API server's start, or begin a founding."""
     if not (cluster.vip and spec.host.is_control_plane):
         return Bootstrap()
     staging, founds = _staged(cluster, port, kubelet_pair), spec.host.founds

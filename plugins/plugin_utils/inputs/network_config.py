@@ -78,6 +78,8 @@ _COMMON: dict[str, Reader[Any]] = {
     "nameservers": record(
         {"addresses": list_of(network.ip), "search": list_of(matching(r"[-A-Za-z0-9_.]+", "a domain"))}
     ),
+    "dhcp-identifier": one_of("mac", "duid"),
+    "link-local": list_of(one_of("ipv4", "ipv6")),
     "mtu": integer(68, 65536),
 }
 _BOND_MODES = ("balance-rr", "active-backup", "balance-xor", "broadcast", "802.3ad", "balance-tlb", "balance-alb")
@@ -105,7 +107,7 @@ def _device_fields(kind: str) -> Reader[Json]:
         fields = read_fields({} if value is None else value, path)
         gateways = [fields.pop(key) for key in ("gateway4", "gateway6") if key in fields]
         routes = [*(_route({"to": "default", "via": each}, path) for each in gateways), *fields.get("routes", ())]
-        return {key: each for key, each in {**fields, "routes": routes}.items() if each != []}
+        return {key: each for key, each in {**fields, "routes": routes}.items() if each != [] or key == "link-local"}
 
     return read_device
 

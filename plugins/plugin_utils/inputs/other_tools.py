@@ -71,7 +71,7 @@ def _labels(value: Any) -> dict[str, str]:
 
 
 def _addresses(theirs: Mapping[str, Any], ssh_address: str) -> list[str]:
-    found = []
+    found: list[str] = []
     for name in ("ip", "ip6"):
         # `ip` is a common name, and may be for anything.
         with suppress(JoinError):

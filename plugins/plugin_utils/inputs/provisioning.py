@@ -30,7 +30,7 @@ from .readers import (
 ReadFile = Callable[[str], bytes]
 
 _ACCOUNT = r"[A-Za-z_][-A-Za-z0-9_.]{0,31}"
-_ENDS_THE_SHELL = re.compile(r" *exit(?: +0)? *;?")
+_ENDS_THE_SHELL = re.compile(r"(?:[^#'\"]*;)? *exit(?: +0)? *;?")
 _PARTITION_TYPES = {
     "Linux": "83",
     "LinuxSwap": "82",

@@ -31,6 +31,7 @@ class Node:
     version: str = ""
     system_uuid: str = ""
     machine_id: str = ""
+    has_steps_left: bool = False
     leaving: bool = False  # its removal has begun
     has_left_etcd: bool = False
     flags: dict[str, list[str]] = field(default_factory=dict)  # what its distribution was started with, if it says

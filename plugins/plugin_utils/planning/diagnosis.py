@@ -94,7 +94,10 @@ def between_hosts(rows: list[HostPlan], inputs: PlanInput) -> None:
     for row, spec, name in joining:
         for ip in spec.ips:
             if other := other_with(ip, name):
-                row.block(Problem(f"its address {ip} is also that of {other}, as on a NAT interface", _CHOOSE))
+                why, fix = (
+                    ("", "correct kubejoin_network") if spec.settings.network else (", as on a NAT interface", _CHOOSE)
+                )
+                row.block(Problem(f"its address {ip} is also that of {other}{why}", fix))
         uuid, machine_id = _ids(spec)
         if uuid not in _NO_UUID and (other := other_with(uuid, name)):
             fix = "give the clone a UUID of its own in the hypervisor"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ...module_utils.errors import Problem, collecting, refuse
-from ...module_utils.nodes import HOST_LABEL
+from ...module_utils.nodes import HOST_LABEL, REPORTING_LABEL
 from ...module_utils.protocol import HostFacts
 from ..addresses import Candidate
 from ..deliveries import DELIVERIES
@@ -78,6 +78,8 @@ def specify(row: HostPlan, inputs: PlanInput, reserved: Reservation) -> None:
     labels = {key: value for key, value in host.settings.labels.items() if formats.kubelet_may_set(key)}
     labels.update({HOST_LABEL: host.id} if inputs.tracked else {})
     labels.update({vip.LABEL: "true"} if cluster.vip and host.is_control_plane else {})
+    has_late_steps = host.settings.post_commands or vip.LABEL in labels or (host.founds and host.settings.manifests)
+    labels.update({REPORTING_LABEL: "true"} if has_late_steps and inputs.tracked and not delivery.reaches_host else {})
     siblings = inputs.ledger.founding.siblings if host.founds and inputs.ledger.founding else []
     if host.founds and cluster.endpoint:
         peer = next(

@@ -80,6 +80,27 @@ def external_etcd(server: Machine, first: Machine, version: str = VERSION) -> Js
     return {"external": {"endpoints": [url], "caFile": f"{PKI}/etcd/ca.crt", **pair}}
 
 
+def network_plugin() -> Json:
+    """As real plugins do it: a Node is Ready only once a DaemonSet's pod has run there."""
+    plugins = [{"type": "ptp", "ipam": {"type": "host-local", "subnet": "10.244.0.0/24"}}]
+    conflist = json.dumps({"cniVersion": "0.4.0", "name": "lab", "plugins": plugins})
+    script = f"echo '{conflist}' >/cni/new; busybox mv /cni/new /cni/10-lab.conflist; exec busybox sleep 99999"
+    container = {"name": "install", "image": IDLE_IMAGE, "command": ["busybox", "sh", "-c", script]}
+    spec = {
+        "hostNetwork": True,
+        # Nodes with no kubelet behind them lack this label.
+        "nodeSelector": {"kubernetes.io/os": "linux"},
+        "tolerations": [{"operator": "Exists"}],
+        "terminationGracePeriodSeconds": 0,
+        "containers": [{**container, "volumeMounts": [{"name": "cni", "mountPath": "/cni"}]}],
+        "volumes": [{"name": "cni", "hostPath": {"path": "/etc/cni/net.d", "type": "DirectoryOrCreate"}}],
+    }
+    labels = {"app": "network"}
+    daemons = {"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": spec}}
+    metadata = {"name": "network", "namespace": "kube-system"}
+    return {"apiVersion": "apps/v1", "kind": "DaemonSet", "metadata": metadata, "spec": daemons}
+
+
 def expired(pem: bytes, ca_file: Path) -> bytes:
     """The same certificate of that CA, as if it had ended long ago."""
     authority = x509.load_pem_x509_certificate(ca_file.read_bytes())
@@ -107,24 +128,7 @@ class Cluster:
         return cluster
 
     def install_network(self) -> None:
-        """As real plugins do it: a Node is Ready only once a DaemonSet's pod has run there."""
-        plugins = [{"type": "ptp", "ipam": {"type": "host-local", "subnet": "10.244.0.0/24"}}]
-        conflist = json.dumps({"cniVersion": "0.4.0", "name": "lab", "plugins": plugins})
-        script = f"echo '{conflist}' >/cni/new; busybox mv /cni/new /cni/10-lab.conflist; exec busybox sleep 99999"
-        container = {"name": "install", "image": IDLE_IMAGE, "command": ["busybox", "sh", "-c", script]}
-        spec = {
-            "hostNetwork": True,
-            # Nodes with no kubelet behind them lack this label.
-            "nodeSelector": {"kubernetes.io/os": "linux"},
-            "tolerations": [{"operator": "Exists"}],
-            "terminationGracePeriodSeconds": 0,
-            "containers": [{**container, "volumeMounts": [{"name": "cni", "mountPath": "/cni"}]}],
-            "volumes": [{"name": "cni", "hostPath": {"path": "/etc/cni/net.d", "type": "DirectoryOrCreate"}}],
-        }
-        labels = {"app": "network"}
-        daemons = {"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": spec}}
-        metadata = {"name": "network", "namespace": "kube-system"}
-        self.create({"apiVersion": "apps/v1", "kind": "DaemonSet", "metadata": metadata, "spec": daemons})
+        self.create(network_plugin())
 
     def kubectl(self, arguments: str, stdin: str | None = None) -> str:
         return self.admin.sh(f"kubectl --kubeconfig /etc/kubernetes/admin.conf {arguments}", stdin)

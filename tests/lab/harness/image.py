@@ -23,11 +23,11 @@ FILES = Path(__file__).with_name("files")
 _HOST_PACKAGES = {"mmdebstrap": "mmdebstrap", "runc": "runc", "ip": "iproute2", "ssh": "openssh-client"}
 _PACKAGES = """systemd systemd-sysv dbus openssh-server python3 sudo iproute2 iptables conntrack containerd runc
 containernetworking-plugins cloud-init kmod procps ca-certificates curl etcd-server etcd-client
-busybox-static haproxy"""
+busybox-static haproxy keepalived docker-registry"""
 # Whatever would act on the host's kernel, devices or clock, or only costs time.
-_MASKED = """etcd haproxy systemd-udevd systemd-sysctl systemd-binfmt systemd-modules-load systemd-remount-fs
-systemd-firstboot systemd-networkd systemd-networkd-wait-online systemd-timesyncd getty@tty1 console-getty
-apt-daily.timer apt-daily-upgrade.timer fstrim.timer"""
+_MASKED = """etcd haproxy docker-registry systemd-udevd systemd-sysctl systemd-binfmt systemd-modules-load
+systemd-remount-fs systemd-firstboot systemd-networkd systemd-networkd-wait-online systemd-timesyncd getty@tty1
+console-getty apt-daily.timer apt-daily-upgrade.timer fstrim.timer"""
 _LIBRARIES = ("lib64/ld-linux-x86-64.so.2", "lib/x86_64-linux-gnu/libc.so.6")
 
 
@@ -93,6 +93,11 @@ def ignition() -> Path:
         (root / "usr/bin/setfiles").chmod(0o755)
 
     return cached("ignition", "", build)
+
+
+def package(name: str) -> Path:
+    """Debian's own file."""
+    return next(cached(f"package-{name}", "", lambda folder: apt("download", name, cwd=folder)).glob("*.deb"))
 
 
 def containerd_2() -> Path:

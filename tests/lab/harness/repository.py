@@ -111,3 +111,14 @@ def strip(machine: Machine) -> None:
     machine.write("/etc/fstab", "/swapfile none swap sw 0 0\n")
     # The lab masks swap units, so that this line is never acted on.
     machine.path("/etc/systemd/system/swapfile.swap").symlink_to("/dev/null")
+
+
+def use_containerd_2(machine: Machine) -> None:
+    """With its configuration in version 3."""
+    machine.sh("systemctl stop containerd")
+    for name in _CONTAINERD:
+        machine.path(f"/usr/bin/{name}").unlink()
+        shutil.copy(image.containerd_2() / "usr/bin" / name, machine.path("/usr/bin"))
+    config = "/etc/containerd/config.toml"
+    machine.sh(f"containerd config migrate >/root/new; sed 's/^version = .*/version = 3/' /root/new >{config}")
+    machine.sh("systemctl start containerd")

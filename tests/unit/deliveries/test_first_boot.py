@@ -127,6 +127,8 @@ def native(**sections):
         ({"cloud_config": {"variant": "fcos"}}, "use kubejoin_ignition_config"),
         ({"cloud_config": {"write-files": []}}, "write-files: unknown key. Fix: write write_files"),
         ({"cloud_config": "#cloud-config\nruncmd: [exit 0]"}, "kubejoin_cloud_config.runcmd[0]: ends in `exit`"),
+        ({"cloud_config": {"runcmd": ["true; exit 0"]}}, "ends in `exit`"),
+        ({"cloud_config": {"write_files": [{"path": "/a", "permissions": 644}]}}, "would get the mode 1204"),
         ({"post_commands": ["date\nexit\n"]}, "kubejoin_post_commands[0]: ends in `exit`"),
         ({**IGNITION, "platform": "vsphere", "node_name_from": "metadata"}, "Afterburn has no host name"),
         ({"cloud_config": {"cloud_final_modules": []}}, "could keep the join from running"),

@@ -74,6 +74,7 @@ FETCHING = {"ignition": {"version": "3.2.0", "config": {"merge": [{"source": "ht
         ({"network": {"vlans": {"v": {"id": 7, "link": "eth9", "dhcp4": True}}}}, "names eth9, which is not declared"),
         ({"network": {**STATIC, "bonds": {"b": {"interfaces": ["eth0"]}}}}, "belong on its bond"),
         ({"network": STATIC, "platform": "aws"}, "cloud-init takes the network from the platform"),
+        ({"network": eth0(**{"link-local": []}), "os_family": "rhel"}, "eth0.link-local: needs netplan"),
         ({"network": STATIC, "pool": True}, "kubejoin_network: would be the same for every machine"),
         (
             {**IGNITION, "network": eth0(match={"name": "e*"}, **{"set-name": "a"})},

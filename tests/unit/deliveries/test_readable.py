@@ -76,8 +76,10 @@ SECRETS = {
     "files": [
         {"path": "/etc/open", "content": "colour = blue\napi_token = hush5\nurl = https://me:hush6@example.com\n"},
         {"path": "/etc/closed", "content": "hush7", "mode": "0600"},
+        {"path": "/etc/shadow", "content": "a:hush:1\n", "append": True},
     ],
 }
+UNIT = {"name": "own.service", "contents": "[Service]\nEnvironment=A=hush\nExecStart=/bin/own -p hush \\\n  hush\n"}
 
 
 @pytest.mark.parametrize(
@@ -85,7 +87,8 @@ SECRETS = {
     [
         {"via": "cloud-init", "cloud_config": {"chpasswd": {"users": [{"name": "a", "password": "hush8"}]}}},
         {"via": "cloud-init", "platform": "vsphere"},
-        {"via": "ignition"},
+        {"via": "cloud-init", "cloud_config": {"snap": {"commands": ["snap set a b=hush"]}}},
+        {"via": "ignition", "ignition_config": {"ignition": {"version": "3.2.0"}, "systemd": {"units": [UNIT]}}},
         {"via": "ignition", "platform": "aws", "prepare": True, "os_family": "flatcar"},
     ],
 )

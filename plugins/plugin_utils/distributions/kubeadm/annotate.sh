@@ -4,6 +4,5 @@
 kubeadm_annotate() {
   local flag
   flag=$(grep -o 'container-runtime-endpoint=[^ "]*' /var/lib/kubelet/kubeadm-flags.env) || return 0
-  kubeadm_node -f -o /dev/null --cert "$(kubeadm_kubelet_pair)" -X PATCH -H 'Content-Type: application/merge-patch+json' \
-    -d '{"metadata":{"annotations":{"kubeadm.alpha.kubernetes.io/cri-socket":"'"${flag#*=}"'"}}}'
+  kubejoin_patch_node '{"metadata":{"annotations":{"kubeadm.alpha.kubernetes.io/cri-socket":"'"${flag#*=}"'"}}}'
 }

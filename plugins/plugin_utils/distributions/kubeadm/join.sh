@@ -21,6 +21,10 @@ kubeadm_node() {
   kubejoin_curl "$@" "https://$KUBEJOIN_ADDRESS/api/v1/nodes/$KUBEJOIN_NODE_NAME"
 }
 
+kubejoin_patch_node() {
+  kubeadm_node -f -o /dev/null --cert "$(kubeadm_kubelet_pair)" -X PATCH -H 'Content-Type: application/merge-patch+json' -d "$1"
+}
+
 # kubeadm takes over any Node that is not Ready, and two kubelets then share it. Only a silent one is free.
 kubeadm_check_name() {
   kubejoin_has_leftovers || kubeadm_node -H "@$kubejoin_stage/authorization" -o "$kubejoin_stage/earlier" || :

@@ -69,6 +69,11 @@ rancher_registered() {
     rancher_api -o /dev/null "$server/api/v1/nodes/$KUBEJOIN_NODE_NAME"
 }
 
+kubejoin_patch_node() {
+  rancher_api -o /dev/null -X PATCH -H 'Content-Type: application/merge-patch+json' -d "$1" \
+    "$(sed -n 's/^ *server: *//p' "$rancher_data/agent/kubelet.kubeconfig")/api/v1/nodes/$KUBEJOIN_NODE_NAME"
+}
+
 rancher_serves() {
   rancher_api -o /dev/null "https://127.0.0.1:$1/readyz"
 }
