@@ -78,7 +78,9 @@ def test_the_inventories_and_variables_in_the_guides(tmp_path):
     """Those that are about SSH or a live cluster are run for first boot into a declared one; the lab has the rest."""
     declared = support.declared(via="cloud-init", certificate_key=support.CERTIFICATE_KEY)
     given = support.write_json(tmp_path / "declared.json", support.prefixed(declared))
-    [instance_data] = support.blocks("docs/first-boot.md", "yaml")
+    rebooting, network, instance_data = support.blocks("docs/first-boot.md", "yaml")
+    (tmp_path / "host_vars").mkdir()
+    (tmp_path / "host_vars/vm1.yml").write_text(rebooting + network)
     (tmp_path / "group_vars").mkdir()
     (tmp_path / "group_vars/kube_node.yml").write_text(instance_data)
     pages = ("README.md", "docs/joining.md", "docs/first-boot.md")
@@ -90,6 +92,11 @@ def test_the_inventories_and_variables_in_the_guides(tmp_path):
     ).succeeded()
     assert "{{ ds.meta_data.uuid }}" in (tmp_path / "kubejoin-out/vm20/user-data").read_text()
     assert (tmp_path / "kubejoin-out/w7/user-data").exists()
+    assert "10.0.0.21/24" in (tmp_path / "kubejoin-out/vm1/network-config").read_text()
+    (tmp_path / "proxmox.yml").write_text(support.blocks("docs/proxmox.md", "yaml")[0])
+    arguments = ("-i", "proxmox.yml", support.ROOT / "join-cluster.yml", "-e", f"@{given}", "--limit", "vm2")
+    value = re.search(r"--cicustom (\S+)", (support.ROOT / "docs/proxmox.md").read_text())[1].replace("vm1", "vm2")
+    assert value in support.ansible("ansible-playbook", *arguments, folder=tmp_path).succeeded().output
 
 
 def test_links_lead_somewhere():
