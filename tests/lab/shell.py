@@ -13,12 +13,12 @@ from pathlib import Path
 from tests import support
 from tests.lab.harness import rancher
 from tests.lab.harness.clusters import CONTROL_PLANE_NUMBERS, Cluster, Controller, start_balancer
-from tests.lab.harness.machines import OLDEST, VERSION, Lab, Machine, open_lab
+from tests.lab.harness.machines import OLDEST, PREVIOUS, VERSION, Lab, Machine, open_lab
 
 _WELCOME = """
 The lab is up until you leave its shell, or end process {pid}. From another terminal, use {folder}/enter [command].
 
-  ansible-playbook -i inventory.yml join-cluster.yml     or remove-nodes.yml
+  ansible-playbook -i inventory.yml join-cluster.yml     or another playbook
   kubectl get nodes
   ./machine NAME run COMMAND     as root on that machine, with no need for its network
   ./machine NAME off | on        cut its power, or switch it on again
@@ -55,8 +55,8 @@ def _furnish(lab: Lab, options: argparse.Namespace) -> Path:
 
     controller = Controller(lab, folder)
     controller.inventory(*({name: {} for name in everyone if name.startswith(kind)} for kind in ("cp", "w")))
-    for name in ("join-cluster.yml", "remove-nodes.yml"):
-        (folder / name).write_text((support.ROOT / name).read_text())
+    for playbook in support.ROOT.glob("*-*.yml"):
+        (folder / playbook.name).write_text(playbook.read_text())
     variables = support.environment(folder, **controller.variables(KUBECONFIG=str(folder / "admin.conf")))
     changed = [f"{name}={value}" for name, value in variables.items() if os.environ.get(name) != value]
     shell = ["bash", "-c", '[ $# = 0 ] && exec bash --norc; exec "$@"', "enter"]
@@ -95,14 +95,14 @@ def main() -> None:
     parser.add_argument("--workers", type=int, default=0, help="joined by plain kubeadm")
     parser.add_argument("--blank-control-planes", type=int, default=0)
     parser.add_argument("--blank-workers", type=int, default=2)
-    parser.add_argument("--version", choices=(VERSION, OLDEST), default=VERSION)
+    parser.add_argument("--version", choices=(VERSION, PREVIOUS, OLDEST), default=VERSION)
     parser.add_argument("--rancher", action="store_true", help="cp1 is the API server behind the RKE2 and k3s stand-in")
     parser.add_argument("--no-shell", action="store_true", help="stay up until this process is ended")
     options = parser.parse_args()
     if options.control_planes + options.blank_control_planes > len(CONTROL_PLANE_NUMBERS):
         parser.error(f"the load balancer knows {len(CONTROL_PLANE_NUMBERS)} control planes")
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
-    with open_lab() as lab:
+    with open_lab() as lab, lab.allowing_reboots():
         folder = _furnish(lab, options)
         print(_WELCOME.format(folder=folder, pid=os.getpid()), flush=True)
         if options.no_shell:

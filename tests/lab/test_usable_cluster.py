@@ -20,7 +20,7 @@ CREATE = ("-e", "kubejoin_create=cp1")
 VIP = "10.77.0.100"
 REGISTRY, PASSWORD = "10.77.0.10:5000", 'pass "word" \\ é'
 HTPASSWD = "puller:$2b$04$esHNGC9Bp49v0MG6O7cQ2uBwNq203FbjB/s4o7Ylf5E2AfeuBo5Xe\n"
-CONFIG_MAP = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "fetched", "namespace": "default"}}
+CONFIG_MAP = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "fetched"}, "data": {"a": "b"}}
 
 
 def documents(**cluster):

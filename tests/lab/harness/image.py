@@ -18,7 +18,7 @@ from tests import conda
 
 CACHE = Path(os.environ.get("KUBEJOIN_LAB_DIR", "/var/cache/kubejoin-lab"))
 ETCD_TAG = "3.5.16-0"
-PAUSE_TAGS = {"1.30": "3.9", "1.34": "3.10.1"}
+PAUSE_TAGS = {"1.30": "3.9", "1.33": "3.10", "1.34": "3.10.1"}
 FILES = Path(__file__).with_name("files")
 _HOST_PACKAGES = {"mmdebstrap": "mmdebstrap", "runc": "runc", "ip": "iproute2", "ssh": "openssh-client"}
 _PACKAGES = """systemd systemd-sysv dbus openssh-server python3 sudo iproute2 iptables conntrack containerd runc
@@ -28,6 +28,8 @@ busybox-static haproxy keepalived docker-registry"""
 _MASKED = """etcd haproxy docker-registry systemd-udevd systemd-sysctl systemd-binfmt systemd-modules-load
 systemd-remount-fs systemd-firstboot systemd-networkd systemd-networkd-wait-online systemd-timesyncd getty@tty1
 console-getty apt-daily.timer apt-daily-upgrade.timer fstrim.timer"""
+# kubeadm's health check before an upgrade runs it with -v.
+_PAUSE = ["busybox", "sh", "-c", '[ "$0" = -v ] || exec busybox sleep 2147483647']
 _LIBRARIES = ("lib64/ld-linux-x86-64.so.2", "lib/x86_64-linux-gnu/libc.so.6")
 
 
@@ -156,10 +158,9 @@ def kubernetes(version: str) -> Path:
         for name in ("kube-apiserver", "kube-controller-manager", "kube-scheduler"):
             _archive(root / f"opt/images/{name}.tar", [f"v{version}"], binaries / name, [name], base)
         _archive(root / "opt/images/etcd.tar", [ETCD_TAG], base / "usr/bin/etcd", ["etcd"], base)
-        idle = ["busybox", "sleep", "2147483647"]
-        _archive(root / "opt/images/pause.tar", [*PAUSE_TAGS.values()], base / "usr/bin/busybox", idle, base)
+        _archive(root / "opt/images/pause.tar", [*PAUSE_TAGS.values()], base / "usr/bin/busybox", _PAUSE, base)
 
-    return cached(f"kubernetes-{version}", f"{base}{ETCD_TAG}{PAUSE_TAGS}", build)
+    return cached(f"kubernetes-{version}", f"{base}{ETCD_TAG}{PAUSE_TAGS}{_PAUSE}", build)
 
 
 def _archive(path: Path, tags: list[str], program: Path, command: list[str], base: Path) -> None:
@@ -172,7 +173,7 @@ def _archive(path: Path, tags: list[str], program: Path, command: list[str], bas
     config = {
         "architecture": "amd64",
         "os": "linux",
-        "config": {"Env": ["PATH=/usr/local/bin"], "Cmd": command},
+        "config": {"Env": ["PATH=/usr/local/bin"], "Entrypoint": command},
         "rootfs": {"type": "layers", "diff_ids": [f"sha256:{digest}"]},
     }
     names = [f"registry.k8s.io/{path.stem}:{tag}" for tag in tags]

@@ -10,6 +10,7 @@ import itertools
 import json
 import shutil
 import subprocess
+import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -23,7 +24,7 @@ from .image import CACHE, run
 
 T = TypeVar("T")
 VERSION = "1.34.3"
-OLDEST = "1.30.3"
+PREVIOUS, OLDEST = "1.33.4", "1.30.3"
 # kubeadm 1.30 runs crictl, which neither Debian nor conda-forge has. The images that it would pull are there.
 _CRICTL_STAND_IN = "#!/bin/sh\nexec ctr version >/dev/null\n"
 _RUNC = ("runc", "--root", "/run/kubejoin-lab")
@@ -202,6 +203,29 @@ class Lab:
             shutil.copytree(seed, machine.path("/var/lib/cloud/seed/nocloud"))
         machine.start()
         return machine
+
+    @contextmanager
+    def allowing_reboots(self) -> Iterator[list[str]]:
+        """A container that reboots only stops. This starts it again, and lists the machines in that order."""
+        rebooted: list[str] = []
+        ended = threading.Event()
+
+        def watch() -> None:
+            while not ended.wait(0.5):
+                listed = subprocess.run([*_RUNC, "list"], capture_output=True, text=True).stdout.splitlines()
+                stopped = {line.split()[0] for line in listed if " stopped " in line}
+                for machine in [each for each in self.machines.values() if each.id in stopped]:
+                    rebooted.append(machine.name)
+                    machine.power_off()
+                    machine.start()
+
+        watcher = threading.Thread(target=watch)
+        watcher.start()
+        try:
+            yield rebooted
+        finally:
+            ended.set()
+            watcher.join()
 
     def destroy(self, *names: str) -> None:
         with ThreadPoolExecutor() as pool:
