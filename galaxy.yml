@@ -34,12 +34,14 @@ build_ignore:
   - Makefile
   - ansible.cfg
   - collections
+  - cluster-status.yml
   - join-cluster.yml
   - pyproject.toml
   - remove-nodes.yml
   - requirements-*.txt
   - tests
   - tools
+  - update-nodes.yml
   # What users keep in a checkout, and may be secret.
   - "*.conf"
   - "*.ign"

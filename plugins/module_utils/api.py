@@ -24,6 +24,7 @@ from .errors import JoinError, refuse
 from .protocol import Json
 
 T = TypeVar("T")
+METADATA_ONLY = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
 _TIMEOUT = 20
 _PAGE_SIZE = 500
 _ATTEMPTS = 4
@@ -105,7 +106,7 @@ class Api:
                 if attempt == 1:
                     continue  # a load balancer may take a moment to drop a dead server
                 raise refuse(f"the API server did not answer ({error})", _UNREACHABLE_FIX) from None
-            if response.status not in _PASSING_STATUSES or attempt == _ATTEMPTS:
+            if response.status not in _PASSING_STATUSES or response.status in tolerate or attempt == _ATTEMPTS:
                 break
             pause = response.getheader("Retry-After", "")
             time.sleep(min(int(pause), 5) if pause.isdigit() else 0.3 * attempt)

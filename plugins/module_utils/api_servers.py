@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from concurrent.futures import ThreadPoolExecutor
 
 from . import direct, programs
@@ -9,14 +10,25 @@ from .protocol import NodeSummary
 
 
 def working(kubectl: list[str], control_planes: list[NodeSummary], port: int) -> dict[str, bool]:
-    def is_ready(address: str) -> bool:
+    return {name: said == "ok" for name, said in _ask(kubectl, control_planes, port, "/readyz").items()}
+
+
+def versions(kubectl: list[str], control_planes: list[NodeSummary], port: int) -> dict[str, str]:
+    answers = _ask(kubectl, control_planes, port, "/version")
+    return {name: said and json.loads(said)["gitVersion"] for name, said in answers.items()}
+
+
+def _ask(kubectl: list[str], control_planes: list[NodeSummary], port: int, path: str) -> dict[str, str]:
+    def at(address: str) -> str | None:
         server = f"https://{direct.host_and_port(address, port)}"
         # Every API server's certificate names "kubernetes", whatever address it is reached at.
         options = ["--server", server, "--tls-server-name", "kubernetes", "--request-timeout", "5s"]
-        return programs.output([*kubectl, *options, "get", "--raw", "/readyz"]) == "ok"
+        return programs.output([*kubectl, *options, "get", "--raw", path])
 
-    def serves(node: NodeSummary) -> bool:
-        return any(is_ready(each["address"]) for each in node["addresses"] if each["type"].endswith("IP"))
+    def of(node: NodeSummary) -> str:
+        return next(
+            filter(None, (at(each["address"]) for each in node["addresses"] if each["type"].endswith("IP"))), ""
+        )
 
     with ThreadPoolExecutor() as pool:
-        return dict(zip((node["name"] for node in control_planes), pool.map(serves, control_planes)))
+        return dict(zip((node["name"] for node in control_planes), pool.map(of, control_planes)))

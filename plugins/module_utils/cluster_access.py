@@ -61,7 +61,7 @@ def require_current_certificate(access: ApiAccess) -> None:
     shown = programs.output(["openssl", "x509", "-noout", "-enddate"], stdin=certificate) or ""
     end = shown.partition("=")[2]
     if end and ssl.cert_time_to_seconds(end) < time.time():
-        by_kubeadm = "`kubeadm certs check-expiration` shows what else has, and `kubeadm certs renew` renews them"
+        by_kubeadm = "run the playbook update_nodes with -e kubejoin_renew=all"
         raise refuse(
             f"the client certificate in {access['kubeconfig']} expired on {end}",
             by_kubeadm if access["kubeconfig"].startswith("/etc/kubernetes/") else "renew it, or get a new kubeconfig",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from . import cluster_changes, cluster_reads, lease, protocol, removal
+from . import cluster_changes, cluster_reads, lease, member_protocol, node_changes, protocol, removal
 from .api import Api
 from .calls import Handler, serving
 from .cluster_access import reach
@@ -36,4 +36,9 @@ CLUSTER_CALLS = {
     **_with_api(protocol.DRAIN, removal.drain),
     **_with_api(protocol.REMOVE_MEMBER, removal.remove_member),
     **_with_api(protocol.HAVE_MEMBER_REMOVED, removal.have_member_removed),
+    **_with_api(member_protocol.SURVEY, node_changes.survey),
+    **_with_api(member_protocol.CHANGE_NODES, node_changes.change_nodes),
+    **_with_api(member_protocol.PAUSE, node_changes.pause),
+    **_with_api(member_protocol.RESUME, node_changes.resume),
+    **_with_api(member_protocol.NOTE_REBOOTS, node_changes.note_reboots),
 }

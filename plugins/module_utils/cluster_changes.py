@@ -9,7 +9,7 @@ from . import node_health
 from .api import Api
 from .api_paths import CERTIFICATE_REQUESTS, CLUSTER_INFO, NODES
 from .cluster_reads import find_nodes
-from .nodes import CONTROL_PLANE_LABEL, FINISHED_ANNOTATION, HOST_LABEL, ready_condition
+from .nodes import CONTROL_PLANE_LABEL, FINISHED_ANNOTATION, HOST_LABEL, SETTINGS_ANNOTATION, ready_condition
 from .protocol import (
     ApproveRequest,
     Deleted,
@@ -144,6 +144,8 @@ def _advance(api: Api, wanted: WantedNode, node: NodeSummary, require_ready: boo
         metadata["labels"] = wanted["labels"]
     if wanted["hold"]:
         state["waiting"] = wanted["hold"]
+    elif wanted["boot_id"] not in ("", node["boot_id"]) or wanted["version"] not in ("", node["version"]):
+        state["waiting"] = "its kubelet has not reported since it was restarted"
     elif node["has_steps_left"] and not node["finished"]:
         state["waiting"] = "its script's last steps have not succeeded yet: see /var/lib/kubejoin/record.json there"
     elif require_ready and not node["ready"]:
@@ -154,8 +156,8 @@ def _advance(api: Api, wanted: WantedNode, node: NodeSummary, require_ready: boo
         state["waiting"], state["trouble"] = problem.cause, problem.data()
     elif wanted["is_tested"] and (why := node_health.why_pods_are_awaited(api, node["name"])):
         state["waiting"], state["has_pods_starting"] = why, True
-    elif not node["finished"]:
-        metadata["annotations"] = {FINISHED_ANNOTATION: "true"}
+    elif wanted["record"] and not node["finished"]:
+        metadata["annotations"] = {FINISHED_ANNOTATION: "true", SETTINGS_ANNOTATION: wanted["record"]}
     if metadata:
         api.send("PATCH", f"{NODES}/{node['name']}", {"metadata": metadata})
         state["changed"] = True

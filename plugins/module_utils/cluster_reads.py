@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import re
 import socket
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 from . import api_servers, drain_costs, etcd, programs
 from .api import Api
@@ -65,10 +66,28 @@ def _observation(request: ObserveRequest, index: int) -> Observation:
             control_planes=control_planes,
             etcd_names=etcd.member_names(access["etcd"], control_planes) if access["etcd"] else None,
             has_ready_node=any(node["ready"] for node in control_planes) or _has_ready_node(api),
-            nodes=find_nodes(api, request["names"], request["host_ids"])
-            + labelled_nodes(api, f"{ETCD_LABEL},!{CONTROL_PLANE_LABEL}"),
+            components=_component_versions(api),
+            nodes=_nodes_asked_for(api, request),
             tokens=[secret["metadata"] for secret in _our_secrets(api, _NAMES_ONLY)],
         )
+
+
+def _nodes_asked_for(api: Api, request: ObserveRequest) -> list[NodeSummary]:
+    if request["all_nodes"]:
+        return labelled_nodes(api, f"!{CONTROL_PLANE_LABEL}")
+    of_etcd = labelled_nodes(api, f"{ETCD_LABEL},!{CONTROL_PLANE_LABEL}")
+    return find_nodes(api, request["names"], request["host_ids"]) + of_etcd
+
+
+def _component_versions(api: Api) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    selector = "component in (kube-apiserver,kube-controller-manager,kube-scheduler)"
+    path = f"/api/v1/namespaces/kube-system/pods?{urlencode({'labelSelector': selector})}"
+    for pod in (api.send("GET", path, tolerate=(403,)) or {}).get("items") or ():
+        if "kubernetes.io/config.mirror" in pod["metadata"].get("annotations", {}):
+            tags = re.findall(r":(v\d+\.\d+\.\d+)", pod["spec"]["containers"][0]["image"])
+            found.setdefault(pod["metadata"]["labels"]["component"], []).extend(tags)
+    return found
 
 
 def _observed(api: Api, path: str) -> Json | None:
@@ -100,6 +119,8 @@ def inspect(api: Api, request: InspectRequest) -> Inspection:
         static_pods={name: _static_pods(api, name) for name in request.get("static_pods", ())},
         kubeconfig=(request.get("kubeconfig") and programs.output([*api.kubectl, *_WHOLE_KUBECONFIG])) or "",
     )
+    if "label" in request:
+        found["nodes"] += labelled_nodes(api, request["label"])
     if leaving:
         clues = {*leaving["clues"], *(address for addresses in found["resolved"].values() for address in addresses)}
         nodes = find_nodes(api, [*leaving["known"], *_nodes_like(api, clues)], [])

@@ -12,7 +12,7 @@ from email.utils import parsedate_to_datetime
 from urllib.parse import quote
 
 from .nodes import summarise
-from .protocol import Handshake, NodeAnswer, Server
+from .protocol import Handshake, Json, NodeAnswer, Server
 
 TIMEOUT = 4
 _PARTIAL_CHAIN = 0x80000  # ssl.VERIFY_X509_PARTIAL_CHAIN, from Python 3.10: a cluster's CA may be an intermediate
@@ -75,18 +75,22 @@ def handshake(context: ssl.SSLContext, host: str, port: int) -> Handshake:
 
 
 def get_node(context: ssl.SSLContext, servers: list[Server], name: str, token: str = "") -> NodeAnswer:
-    """Ask each server in turn for one Node."""
+    status, node = get(context, servers, f"/api/v1/nodes/{quote(name, safe='')}", token)
+    return {"status": status, "node": summarise(node) if node else None}
+
+
+def get(context: ssl.SSLContext, servers: list[Server], path: str, token: str = "") -> tuple[int, Json | None]:
+    """Ask each server in turn. The status is 0 where none answers."""
     headers = {"Authorization": f"Bearer {token}"} if token else {}
     for host, port in servers:
         connection = http.client.HTTPSConnection(host, port, timeout=TIMEOUT, context=context)
         try:
-            connection.request("GET", f"/api/v1/nodes/{quote(name, safe='')}", headers=headers)
+            connection.request("GET", path, headers=headers)
             response = connection.getresponse()
             if response.status < 429:
-                node = summarise(json.load(response)) if response.status == 200 else None
-                return {"status": response.status, "node": node}
+                return response.status, json.load(response) if response.status == 200 else None
         except (OSError, ValueError, http.client.HTTPException):
             continue
         finally:
             connection.close()
-    return {"status": 0, "node": None}
+    return 0, None

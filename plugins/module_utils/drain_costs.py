@@ -2,18 +2,32 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from .api import Api
 from .leaving_rules import EMPTY_DIR, LOCAL_VOLUMES, UNMANAGED_PODS
-from .protocol import DrainCosts, Json, LocalVolume
+from .protocol import DrainCosts, Json, LocalVolume, Taint
 
 
-def pods_to_evict(api: Api, name: str) -> list[Json]:
-    return list(filter(_is_evicted, api.items("/api/v1/pods", fieldSelector=f"spec.nodeName={name}")))
+def pods_to_evict(api: Api, name: str, taints: Sequence[Taint] = ()) -> list[Json]:
+    """With `taints`, only those that do not tolerate them all for good."""
+    pods = filter(_is_evicted, api.items("/api/v1/pods", fieldSelector=f"spec.nodeName={name}"))
+    return [pod for pod in pods if not (taints and all(_tolerates(pod, taint) for taint in taints))]
 
 
-def of_node(api: Api, name: str) -> DrainCosts:
+def _tolerates(pod: Json, taint: Taint) -> bool:
+    return any(
+        each.get("key", taint["key"]) == taint["key"]
+        and each.get("effect", taint["effect"]) == taint["effect"]
+        and (each.get("operator") == "Exists" or each.get("value", "") == taint.get("value", ""))
+        and "tolerationSeconds" not in each
+        for each in pod["spec"].get("tolerations", ())
+    )
+
+
+def of_node(api: Api, name: str, taints: Sequence[Taint] = ()) -> DrainCosts:
     # One that is being deleted has nothing more to lose.
-    pods = [pod for pod in pods_to_evict(api, name) if "deletionTimestamp" not in pod["metadata"]]
+    pods = [pod for pod in pods_to_evict(api, name, taints) if "deletionTimestamp" not in pod["metadata"]]
     bearers = {
         EMPTY_DIR: [pod for pod in pods if any("emptyDir" in volume for volume in _volumes(pod))],
         UNMANAGED_PODS: [pod for pod in pods if not _controller(pod)],

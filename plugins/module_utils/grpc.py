@@ -13,7 +13,7 @@ _END_STREAM, _ACK, _END_HEADERS = 1, 1, 4
 _INITIAL_WINDOW_SIZE, _WINDOW = 4, 1 << 24
 
 
-def call(path: str, method: str, request: bytes = b"") -> bytes | None:
+def call(path: str, method: str, request: bytes = b"", seconds: float = _SECONDS) -> bytes | None:
     """The answer's message, or None where the server gives an error, or does not speak gRPC."""
     headers = {":method": "POST", ":scheme": "http", ":path": method, ":authority": "localhost"}
     headers |= {"content-type": "application/grpc", "te": "trailers"}
@@ -26,7 +26,7 @@ def call(path: str, method: str, request: bytes = b"") -> bytes | None:
     )
     try:
         with socket.socket(socket.AF_UNIX) as connection:
-            connection.settimeout(_SECONDS)
+            connection.settimeout(seconds)
             connection.connect(path)
             connection.sendall(_PREFACE + b"".join(frames))
             body = b"".join(_data(connection))

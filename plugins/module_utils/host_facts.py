@@ -10,6 +10,7 @@ import socket
 from contextlib import suppress
 
 from . import direct, programs, units
+from .errors import refuse
 from .files import read_text
 from .protocol import HostAddress, SystemFacts
 
@@ -32,6 +33,24 @@ def product_uuid() -> str:
 
 def machine_id() -> str:
     return read_text("/etc/machine-id").strip()
+
+
+def boot_id() -> str:
+    return read_text("/proc/sys/kernel/random/boot_id").strip()
+
+
+def require_boot(planned: str) -> None:
+    if boot_id() != planned:
+        raise refuse("it has rebooted since the plan was made, or its address leads to another machine", "run again")
+
+
+def require_root() -> None:
+    if os.geteuid() != 0:
+        raise refuse("the task does not run as root", "connect as root, or as a user who may sudo")
+
+
+def has_cgroup_v1() -> bool:
+    return not os.path.exists("/sys/fs/cgroup/cgroup.controllers")
 
 
 def route_source(peer: str) -> str:
@@ -62,11 +81,15 @@ def system() -> SystemFacts:
     }
 
 
-def _kernel() -> SystemFacts:
+def ports() -> list[int]:
     sockets = [line.split() for name in ("tcp", "tcp6") for line in read_text(f"/proc/net/{name}").splitlines()[1:]]
+    return sorted({int(fields[1].rpartition(":")[2], 16) for fields in sockets if fields[3] == _LISTENING})
+
+
+def _kernel() -> SystemFacts:
     forwarding = {"4": "ipv4/ip_forward", "6": "ipv6/conf/default/forwarding"}
     return {
-        "ports": sorted({int(fields[1].rpartition(":")[2], 16) for fields in sockets if fields[3] == _LISTENING}),
+        "ports": ports(),
         "swap_now": len(read_text("/proc/swaps").splitlines()) > 1,
         "swap_at_boot": units.swap_at_boot(),
         "cpus": len(os.sched_getaffinity(0)),
@@ -75,7 +98,7 @@ def _kernel() -> SystemFacts:
             family for family, path in forwarding.items() if read_text(f"/proc/sys/net/{path}").strip() == "1"
         ],
         "modules": [name for name in ("overlay", "br_netfilter") if os.path.exists(f"/sys/module/{name}")],
-        "cgroup_v1": not os.path.exists("/sys/fs/cgroup/cgroup.controllers"),
+        "cgroup_v1": has_cgroup_v1(),
         "selinux": read_text("/sys/fs/selinux/enforce") == "1",
     }
 

@@ -19,7 +19,7 @@ _NODE_PREFIX = b"system:node:"
 _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----(.+?)-----END CERTIFICATE-----", re.DOTALL)
 
 
-def _kubeconfig_value(kubeconfig: str, key: str) -> str:
+def kubeconfig_value(kubeconfig: str, key: str) -> str:
     # Programs write this file, one plain value a line, and a host has no YAML parser.
     match = re.search(rf"^\s*{key}: *\"?([^\s\"]+)", kubeconfig, re.MULTILINE)
     return match.group(1) if match else ""
@@ -38,34 +38,50 @@ def _node_name(pair: str) -> str:
 
 def kubelet_pair(layout: Layout) -> list[str]:
     kubeconfig = read_text(layout["kubelet_kubeconfig"])
-    pair = [_kubeconfig_value(kubeconfig, key) for key in ("client-certificate", "client-key")]
+    pair = [kubeconfig_value(kubeconfig, key) for key in ("client-certificate", "client-key")]
     return pair if all(pair) else list(layout["kubelet_pair"])
 
 
-def prove(layout: Layout, ca_cert: str, servers: list[Server]) -> KubeletIdentity:
-    """Fetch the host's own Node with the kubelet's certificate."""
-    kubeconfig, pair = read_text(layout["kubelet_kubeconfig"]), kubelet_pair(layout)
-    embedded_ca = base64.b64decode(_kubeconfig_value(kubeconfig, "certificate-authority-data"))
-    identity = KubeletIdentity(
-        name=_node_name(read_text(pair[0])),
+def certificate(path: str) -> str:
+    """The first in a PEM file, or the client's in a kubeconfig. Never a key."""
+    text = read_text(path)
+    embedded = base64.b64decode(kubeconfig_value(text, "client-certificate-data")).decode(errors="replace")
+    match = _CERTIFICATE.search(embedded or text)
+    return match[0] if match else ""
+
+
+def claimed(layout: Layout) -> KubeletIdentity:
+    """By its files alone."""
+    kubeconfig = read_text(layout["kubelet_kubeconfig"])
+    embedded_ca = base64.b64decode(kubeconfig_value(kubeconfig, "certificate-authority-data"))
+    return KubeletIdentity(
+        name=_node_name(read_text(kubelet_pair(layout)[0])),
         ca_cert=embedded_ca.decode(errors="replace") or read_text(layout["ca_cert"]),
         status=0,
         node=None,
     )
+
+
+def own_server(layout: Layout) -> list[Server]:
+    own = urlsplit(kubeconfig_value(read_text(layout["kubelet_kubeconfig"]), "server"))
+    return [(own.hostname, own.port or 443)] if own.hostname else []
+
+
+def prove(layout: Layout, ca_cert: str, servers: list[Server]) -> KubeletIdentity:
+    """Fetch the host's own Node with the kubelet's certificate."""
+    identity = claimed(layout)
     if not identity["name"]:
         return identity
-    own = urlsplit(_kubeconfig_value(kubeconfig, "server"))
-    own_server = [(own.hostname, own.port or 443)] if own.hostname else []
     try:
-        context = direct.trusting(ca_cert, pair)
+        context = direct.trusting(ca_cert, kubelet_pair(layout))
     except (ssl.SSLError, FileNotFoundError):
         return {**identity, "status": 401}
-    return {**identity, **direct.get_node(context, own_server + servers, identity["name"])}
+    return {**identity, **direct.get_node(context, own_server(layout) + servers, identity["name"])}
 
 
 def other_names(layout: Layout) -> list[str]:
     """What else says which Node this host has been: an embedded or earlier certificate, and the kubelet's flags."""
-    embedded = base64.b64decode(_kubeconfig_value(read_text(layout["kubelet_kubeconfig"]), "client-certificate-data"))
+    embedded = base64.b64decode(kubeconfig_value(read_text(layout["kubelet_kubeconfig"]), "client-certificate-data"))
     earlier = sorted(Path(kubelet_pair(layout)[0]).parent.glob("kubelet-client-2*.pem"))[-1:]
     subjects = map(_node_name, [embedded.decode(errors="replace"), *(read_text(str(path)) for path in earlier)])
     return [*filter(None, subjects), *kubelet_settings.node_names(layout)]

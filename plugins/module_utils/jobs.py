@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import os
+import shutil
 from collections.abc import Callable
 
 from . import calls, scripts
 from .errors import refuse, scrub
 from .files import read_text, wait_for_lock
-from .layout import JOBS, WAITING
+from .layout import HOME, JOBS, WAITING
 from .protocol import JobRequest, JobState, ScriptRequest
 
 
@@ -26,6 +27,7 @@ def detach(work: Callable[[], object]) -> None:
 
 def start(request: JobRequest, work: Callable[[], list[str]]) -> JobState:
     """`work` gives notes for the user. Its process holds the lock on the file that gets its outcome."""
+    os.umask(0o022)
     os.makedirs(JOBS, 0o700, exist_ok=True)
     with open(f"{JOBS}/{request['job']}", "w") as outcome:
         wait_for_lock(outcome, 0)
@@ -33,8 +35,17 @@ def start(request: JobRequest, work: Callable[[], list[str]]) -> JobState:
     return collect(request)
 
 
+def keep_uploads(job: str, uploads: list[str]) -> str:
+    """Ansible deletes what it has uploaded as soon as the call returns. Gives the folder that they are moved to."""
+    os.makedirs(HOME, 0o700, exist_ok=True)
+    folder = f"{HOME}/uploads-{job}"
+    for upload in uploads:
+        os.makedirs(folder, 0o755, exist_ok=True)
+        shutil.move(upload, folder)
+    return folder
+
+
 def start_script(request: ScriptRequest) -> JobState:
-    os.umask(0o022)
     return start(request, lambda: scripts.run_on_member(request["script"]))
 
 

@@ -11,18 +11,12 @@ from . import jobs, scripts
 from .errors import Problem, collecting, raise_all, refuse
 from .files import read_record
 from .identity import prove
-from .layout import ARTIFACTS, BOOT_SCRIPT, BOOT_UNIT, CLAIM, HOME, LOG, RECORD, SCRIPT, WIPE_RECORD
+from .layout import BOOT_SCRIPT, BOOT_UNIT, CLAIM, LOG, RECORD, SCRIPT, WIPE_RECORD
 from .protocol import JobState, JoinJob, JoinRequest, ReadyCheck
 
 
 def start(request: JoinRequest) -> JobState:
-    os.umask(0o022)
-    os.makedirs(HOME, 0o700, exist_ok=True)
-    # Ansible deletes what it has uploaded as soon as this call returns.
-    uploads = f"{HOME}/uploads-{request['job']}"
-    for upload in request["uploads"]:
-        os.makedirs(uploads, exist_ok=True)
-        shutil.move(upload, uploads)
+    uploads = jobs.keep_uploads(request["job"], request["uploads"])
     return jobs.start(request, lambda: join(request["join"], uploads))
 
 
@@ -46,9 +40,7 @@ def _run(job: JoinJob, uploads: str, lock: int) -> None:
     problems: list[Problem] = []
     try:
         with collecting(problems):
-            scripts.stage(job)
-            if os.path.exists(uploads):
-                os.rename(uploads, ARTIFACTS)
+            scripts.stage(job, uploads)
             if job["has_boot_commands"]:
                 for command in (["bash", BOOT_SCRIPT], ["systemctl", "enable", BOOT_UNIT]):
                     scripts.run(command, job["seconds"], None, "boot_commands")

@@ -1,10 +1,11 @@
-"""The flags that a host's kubelet is started with, read from its files: it need not be running."""
+"""The flags that a host's kubelet is started with: by its files, and as it runs."""
 
 from __future__ import annotations
 
 import glob
 import re
 
+from . import programs
 from .files import read_text
 from .nodes import HOST_LABEL
 from .protocol import Layout
@@ -27,3 +28,19 @@ def node_names(layout: Layout) -> list[str]:
 
 def joined_as(layout: Layout) -> str:
     return "".join(_values(layout, HOST_LABEL)[:1])
+
+
+def _of_unit(name: str) -> str:
+    return programs.output(["systemctl", "show", "--property", name, "--value", "kubelet"]) or ""
+
+
+def process_id() -> int:
+    return int(_of_unit("MainPID") or 0)
+
+
+def unit_program() -> str:
+    return "".join(re.findall(r"path=(\S*/kubelet) ", _of_unit("ExecStart"))[:1])
+
+
+def running_words() -> list[str] | None:
+    return read_text(f"/proc/{process_id()}/cmdline").split("\0")[1:-1] or None

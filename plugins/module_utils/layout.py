@@ -1,4 +1,4 @@
-"""Where a join keeps its own files on a node."""
+"""Our own files on a node, and the others that several parts name."""
 
 KUBELET_ROOT = "/var/lib/kubelet"
 RUNTIME_FOLDERS = ("/var/lib/containerd", "/var/lib/containers")
@@ -23,3 +23,15 @@ JOBS = "/run/kubejoin-jobs"
 LOG = f"{HOME}/join.log"
 # Where Cluster API's tooling looks.
 SENTINEL = "/run/cluster-api/bootstrap-success.complete"
+# Of a kubeadm control plane. Each needs the one before it.
+COMPONENTS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
+KUBEADM_FLAGS = f"{KUBELET_ROOT}/kubeadm-flags.env"
+CONTAINERD_CONFIG = "/etc/containerd/config.toml"
+REGISTRY_FILES = "/etc/containerd/certs.d/*/hosts.toml"
+USERS_KUBECONFIGS = ("/root/.kube/config", "/home/*/.kube/config")
+# The next release's programs, and the list of its images.
+STAGED = f"{HOME}/upgrade"
+SNAPSHOTS = f"{HOME}/snapshots"
+# These two are in the kubelet's folder for the same reason as the claim.
+UPGRADE_MARK = f"{KUBELET_ROOT}/kubejoin-upgrade"
+RENEWED = f"{KUBELET_ROOT}/kubejoin-renewed"

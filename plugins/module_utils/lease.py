@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from datetime import datetime, timedelta, timezone
+from datetime import timedelta
 
 from .api import Api
+from .nodes import moment_of
 from .protocol import Json, LeaseHolder, Nothing
 
 SECONDS = 30
@@ -19,7 +20,7 @@ def _holder(api: Api, lease: Json | None) -> str:
     spec = (lease or {}).get("spec", {})
     if not spec.get("renewTime"):
         return ""
-    renewed = datetime.strptime(spec["renewTime"], _TIME_FORMAT).replace(tzinfo=timezone.utc)
+    renewed = moment_of(spec["renewTime"])
     expires = renewed + timedelta(seconds=spec.get("leaseDurationSeconds", 0))
     return str(spec.get("holderIdentity", "")) if api.time <= expires else ""
 

@@ -22,6 +22,13 @@ def drain_cost(kind: str, pods: list[str]) -> str:
     return f"the drain would {_CONSEQUENCES[kind]} {', '.join(pods[:_PODS_NAMED])}{more}"
 
 
+def drain_notes(costs: DrainCosts, allowed: Collection[str]) -> list[str]:
+    notes = [drain_cost(kind, pods) for kind, pods in costs["pods"].items() if kind in allowed]
+    return notes + [
+        f"the disruption budget {name} allows no eviction now: the drain waits" for name in costs["budgets"]
+    ]
+
+
 def drain_problems(costs: DrainCosts, allowed: Collection[str]) -> list[Problem]:
     return [
         Problem(drain_cost(kind, pods), f"move those pods first, or add {kind} to accept that", "kubejoin_drain_allow")

@@ -9,7 +9,7 @@ from urllib.parse import quote, urlencode
 from .api import Api
 from .api_paths import NODES
 from .errors import Problem
-from .nodes import condition_of
+from .nodes import condition_of, moment_of
 from .protocol import Json, NodeSummary
 
 _UNINITIALISED = "node.cloudprovider.kubernetes.io/uninitialized"
@@ -103,7 +103,7 @@ def _has_settled(pod: Json, now: datetime) -> bool:
     def has_lasted(container: Json) -> bool:
         if not (started := container["state"].get("running", {}).get("startedAt")):
             return False
-        age = (now - datetime.fromisoformat(started.replace("Z", "+00:00"))).total_seconds()
+        age = (now - moment_of(started)).total_seconds()
         # Below zero, the node's clock is ahead and tells nothing.
         return age < 0 or age >= (_SETTLING_AFTER_A_CRASH if container["restartCount"] else _SETTLING_SECONDS)
 

@@ -8,15 +8,13 @@ import socket
 from concurrent.futures import ThreadPoolExecutor
 
 from . import direct, host_facts, identity, kubelet_settings, programs, rancher_folder, runtime, virtual_address, wiping
-from .errors import refuse
 from .files import read_record, read_text
 from .layout import CLAIM, RECORD, WIPE_RECORD
 from .protocol import HostFacts, Layout, LeavingFacts, ProbeRequest, Wipe
 
 
 def probe(request: ProbeRequest) -> HostFacts:
-    if os.geteuid() != 0:
-        raise refuse("the task does not run as root", "connect as root, or as a user who may sudo")
+    host_facts.require_root()
     layout = request["layout"]
     rancher_folder.require_as_stated(layout)
     facts = HostFacts(

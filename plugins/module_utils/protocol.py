@@ -8,6 +8,7 @@ from typing import Any, Generic, TypedDict, TypeVar, Union
 # A Kubernetes object, or another program's document: its shape is not ours to declare.
 Json = dict[str, Any]
 Server = tuple[str, int]
+Taint = dict[str, str]
 
 
 class Nothing(TypedDict):
@@ -49,7 +50,7 @@ class NodeSummary(TypedDict):
     name: str
     uid: str
     labels: dict[str, str]
-    taints: list[dict[str, str]]
+    taints: list[Taint]
     addresses: list[NodeAddress]
     ready: bool
     not_ready_because: str
@@ -61,6 +62,13 @@ class NodeSummary(TypedDict):
     has_steps_left: bool  # of its first-boot script
     leaving: bool
     has_left_etcd: bool
+    runtime: str
+    boot_id: str
+    is_cordoned: bool
+    cordoned_for: str  # what a roll of ours has cordoned it for
+    record: str  # of the settings that are ours
+    labels_at_start: list[str]  # the keys that RKE2 or k3s sets again whenever it starts
+    manager: str  # another tool, which has made it
 
 
 class EtcdMember(TypedDict):
@@ -71,6 +79,7 @@ class EtcdMember(TypedDict):
     learner: bool
     healthy: bool
     leads: bool
+    version: str
 
 
 class DrainCosts(TypedDict):
@@ -331,6 +340,7 @@ class ObserveRequest(TypedDict):
     traces: list[str]
     names: list[str]
     host_ids: list[str]
+    all_nodes: bool
 
 
 class Observation(TypedDict):
@@ -342,6 +352,7 @@ class Observation(TypedDict):
     control_planes: list[NodeSummary]
     etcd_names: list[str] | None  # the names and addresses of the members, where they could be read
     has_ready_node: bool
+    components: dict[str, list[str]]  # by static pod of a control plane: the versions that run
     nodes: list[NodeSummary]  # those asked for, and those that run etcd alone
     tokens: list[Json]  # the metadata of our Secrets
 
@@ -366,6 +377,7 @@ class InspectRequest(TypedDict, total=False):
     paths: list[str]
     names: list[str]
     host_ids: list[str]
+    label: str  # of more Nodes
     files: list[str]
     tokens: bool
     etcd: EtcdFiles | None
@@ -443,6 +455,9 @@ class WantedNode(TypedDict):
     is_tested: bool  # whether it must run pods and be reachable, too
     awaited: bool
     hold: str  # why it is not finished yet, whatever its Node says
+    record: str  # of its settings, for a Node that is new
+    boot_id: str  # that it must report; empty for any
+    version: str
 
 
 class FinishRequest(TypedDict):
@@ -500,6 +515,7 @@ class Changed(TypedDict):
 class DrainRequest(LeaseHolder):
     node: NodeReference
     allowed: list[str]
+    taints: list[Taint]  # with any, only the pods that do not tolerate them go
     seconds: float
     pods: list[str] | None  # the UIDs of those that the last call left; None at the first
 

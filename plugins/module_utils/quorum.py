@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from .errors import Problem
 from .protocol import EtcdMember, NodeAddress
 
 
@@ -20,7 +21,17 @@ def survives(members: Sequence[EtcdMember], leaving: str) -> bool:
     return has_quorum(members) and has_quorum([member for member in members if member["id"] != leaving])
 
 
+def pause_problems(members: Sequence[EtcdMember], pausing: str) -> list[Problem]:
+    """Why that member may not stop for a while. One that is alone can only ever stop with all of etcd."""
+    without: list[EtcdMember] = [{**each, "healthy": each["healthy"] and each["id"] != pausing} for each in members]
+    if len(voters(members)) <= 1 or has_quorum(without):
+        return []
+    health = f"{sum(each['healthy'] for each in voters(members))} of its {len(voters(members))} voters are healthy"
+    fix = "join a third control plane first" if len(voters(members)) == 2 else "fix the other members first"
+    return [Problem(f"etcd would have no quorum while this control plane is down: {health}", fix)]
+
+
 def member_by_node(name: str, addresses: Sequence[NodeAddress], ready: bool) -> EtcdMember:
     """Where the distribution manages its members by their Nodes, those are all that there is to go by."""
     ips = [each["address"] for each in addresses if each["type"] == "InternalIP"]
-    return EtcdMember(id=name, name=name, addresses=ips, url="", learner=False, healthy=ready, leads=False)
+    return EtcdMember(id=name, name=name, addresses=ips, url="", learner=False, healthy=ready, leads=False, version="")

@@ -41,7 +41,7 @@ _BY_READINESS = {
 _BY_ALLOWANCE = {leaving_rules.EMPTY_DIR: "--delete-emptydir-data", leaving_rules.UNMANAGED_PODS: "--force"}
 
 
-def _as_planned(api: Api, planned: NodeReference) -> Json | None:
+def as_planned(api: Api, planned: NodeReference) -> Json | None:
     node = api.get(f"{NODES}/{planned['name']}")
     if node and node["metadata"]["uid"] != planned["uid"]:
         raise refuse(f"the Node {planned['name']} is newer than the plan, so it stays", "run again")
@@ -56,7 +56,7 @@ def _require_lease(api: Api, request: LeaseHolder) -> None:
 def _objections(api: Api, planned: LeavingNode) -> list[Problem]:
     problems: list[Problem] = []
     with collecting(problems):
-        node = _as_planned(api, planned)
+        node = as_planned(api, planned)
         if node and summarise(node)["ready"] and not planned["may_be_ready"]:
             raise refuse(f"the Node {planned['name']} has become Ready since the plan, so it stays", "run again")
     return problems
@@ -84,7 +84,7 @@ def _mark_text(holder: str, was_cordoned: bool) -> str:
 
 def cordon(api: Api, request: CordonRequest) -> Changed:
     """Also notes on the Node that it is to go. An earlier removal's note stays as it is."""
-    node = _as_planned(api, request["node"])
+    node = as_planned(api, request["node"])
     if node is None or summarise(node)["leaving"]:
         return {"changed": False}
     _mark(api, request["node"], _mark_text(request["holder"], bool(node["spec"].get("unschedulable"))), True)
@@ -106,11 +106,11 @@ def drain(api: Api, request: DrainRequest) -> DrainState:
     """For a few seconds at a time, so that no drain outlives its run by more."""
     name, allowed = request["node"]["name"], request["allowed"]
     _require_lease(api, request)
-    node = _as_planned(api, request["node"])
+    node = as_planned(api, request["node"])
     if node is None:
         return {"pods": [], "waiting": ""}
     readiness = ready_condition(node).get("status", "Unknown")
-    pods = drain_costs.pods_to_evict(api, name)
+    pods = drain_costs.pods_to_evict(api, name, request["taints"])
     if request["pods"] is not None:
         # Only those that were there at first: a pod that tolerates the cordon comes back as often as it is evicted.
         pods = [pod for pod in pods if pod["metadata"]["uid"] in request["pods"]]
@@ -118,7 +118,9 @@ def drain(api: Api, request: DrainRequest) -> DrainState:
             is_waiting = bool(pods) and readiness == "True"
             time.sleep(is_waiting * request["seconds"] / 3)
             return {"pods": request["pods"], "waiting": _still_ending(pods) if is_waiting else ""}
-    raise_all(leaving_rules.drain_problems(drain_costs.of_node(api, name), allowed))
+    raise_all(leaving_rules.drain_problems(drain_costs.of_node(api, name, request["taints"]), allowed))
+    if request["taints"]:
+        return {"pods": [pod["metadata"]["uid"] for pod in pods], "waiting": _evict(api, pods)}
     options = ["--ignore-daemonsets", *(option for kind, option in _BY_ALLOWANCE.items() if kind in allowed)]
     command = [*api.kubectl, "drain", *options, *_BY_READINESS[readiness], "--", name]
     status, said = _run_while_wanted(command, request["seconds"])
@@ -128,6 +130,18 @@ def drain(api: Api, request: DrainRequest) -> DrainState:
         raise refuse(f"{name} could not be drained\n  {last_words}", "fix the cause, and run again")
     waiting = "" if status == 0 else last_words or _still_ending(pods)
     return {"pods": [pod["metadata"]["uid"] for pod in pods], "waiting": waiting}
+
+
+def _evict(api: Api, pods: list[Json]) -> str:
+    """kubectl cannot choose pods by what they tolerate. Gives what there is to wait for."""
+    held = []
+    for metadata in (pod["metadata"] for pod in pods):
+        path = f"/api/v1/namespaces/{metadata['namespace']}/pods/{metadata['name']}/eviction"
+        eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": metadata["name"]}}
+        if not api.send("POST", path, eviction, tolerate=(404, 429)):
+            held.append(metadata["name"])
+    time.sleep(bool(held))
+    return f"a disruption budget holds {', '.join(held[:10])}" if held else _still_ending(pods) * bool(pods)
 
 
 def _still_ending(pods: list[Json]) -> str:
@@ -163,7 +177,7 @@ def have_member_removed(api: Api, request: ManagedMemberRemoval) -> Nothing:
         raise refuse(f"etcd would lose its quorum if the member {name} went", "fix the other servers first")
     path, deadline = f"{NODES}/{name}", time.monotonic() + _CONFIRMATION_SECONDS
     patch = {"metadata": {"uid": request["node"]["uid"], "annotations": {request["request"]: "true"}}}
-    node = _as_planned(api, request["node"]) and api.send("PATCH", path, patch, tolerate=(404,))
+    node = as_planned(api, request["node"]) and api.send("PATCH", path, patch, tolerate=(404,))
     while node and not node["metadata"]["annotations"].get(request["confirmation"]):
         if time.monotonic() > deadline:
             raise refuse(f"the removal of {name} from etcd is not confirmed", "read the other servers' journals")

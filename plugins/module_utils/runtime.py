@@ -12,6 +12,8 @@ _CRI = "/runtime.v1.RuntimeService"
 _IMAGES = "/runtime.v1.ImageService"
 _CONTAINERD = "/containerd.services"
 _VERBOSE = b"\x08\x01"
+_RUNNING, _WITHIN_TEN_SECONDS = grpc.with_field(2, b"\x08\x01"), b"\x10\x0a"
+_SANDBOX_SECONDS = 20
 _ONLY_CRI = grpc.with_field(1, b"type==io.containerd.grpc.v1,id==cri")
 
 
@@ -27,10 +29,28 @@ def describe(sockets: list[str]) -> Runtime | None:
 
 
 def pull(request: PullRequest) -> PullAnswer:
+    return {"is_there": has_or_pulls(request["socket"], request["image"], _SANDBOX_SECONDS)}
+
+
+def has_or_pulls(path: str, image: str, seconds: float) -> bool:
     """As the runtime will for a pod, with its own mirrors and passwords."""
-    named = grpc.with_field(1, grpc.with_field(1, request["image"].encode()))
-    is_present = grpc.call(request["socket"], f"{_IMAGES}/ImageStatus", named)
-    return {"is_there": bool(is_present or grpc.call(request["socket"], f"{_IMAGES}/PullImage", named))}
+    named = grpc.with_field(1, grpc.with_field(1, image.encode()))
+    is_present = grpc.call(path, f"{_IMAGES}/ImageStatus", named)
+    return bool(is_present or grpc.call(path, f"{_IMAGES}/PullImage", named, seconds))
+
+
+def running_component(path: str, name: str) -> list[bytes]:
+    """The ids of the containers of a control plane's component."""
+    labels = {b"io.kubernetes.pod.namespace": b"kube-system", b"io.kubernetes.container.name": name.encode()}
+    selector = (
+        grpc.with_field(4, grpc.with_field(1, key) + grpc.with_field(2, value)) for key, value in labels.items()
+    )
+    listed = grpc.call(path, f"{_CRI}/ListContainers", grpc.with_field(1, _RUNNING + b"".join(selector))) or b""
+    return [grpc.field(container, 1) for container in grpc.fields(listed, 1)]
+
+
+def stop(path: str, container: bytes) -> None:
+    grpc.call(path, f"{_CRI}/StopContainer", grpc.with_field(1, container) + _WITHIN_TEN_SECONDS)
 
 
 def _number(printed: bytes) -> str:

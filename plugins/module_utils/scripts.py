@@ -9,13 +9,13 @@ import shutil
 import signal
 import subprocess
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from . import programs
 from .errors import refuse, scrub
 from .files import read_text, wait_for_lock, write_all
-from .layout import HOME, LOCK, LOG, SCRIPT, STAGE
+from .layout import ARTIFACTS, HOME, LOCK, LOG, SCRIPT, STAGE
 from .protocol import ScriptJob
 
 _LOG_LINES = 15
@@ -29,7 +29,7 @@ def locked(seconds: int) -> Iterator[tuple[int, bool]]:
     with open(LOCK, "w") as lock:
         waited = not wait_for_lock(lock, 0)
         if waited and not wait_for_lock(lock, seconds):
-            raise refuse("another join is running on this host", "wait for it to end, then run again")
+            raise refuse("another run is at work on this host", "wait for it to end, then run again")
         yield lock.fileno(), waited
 
 
@@ -40,21 +40,33 @@ def clear_stage() -> None:
         raise refuse(f"{STAGE} cannot be removed, and may hold secrets", "remove it by hand")
 
 
-def stage(job: ScriptJob) -> None:
+def stage(job: ScriptJob, uploads: str) -> None:
     for file in job["files"]:
         write_all({Path(file["path"]): base64.b64decode(file["content"])}, file["mode"])
+    if os.path.exists(uploads):
+        os.rename(uploads, ARTIFACTS)
+
+
+def is_busy() -> bool:
+    with suppress(FileNotFoundError), open(LOCK) as lock:
+        return not wait_for_lock(lock, 0)
+    return False
 
 
 def run_on_member(job: ScriptJob) -> list[str]:
     with locked(job["seconds"]) as (lock, _):
-        clear_stage()
-        Path(LOG).unlink(missing_ok=True)
-        try:
-            stage(job)
-            run(["bash", SCRIPT], job["seconds"], lock)
-        finally:
-            clear_stage()
+        run_staged(job, lock)
     return []
+
+
+def run_staged(job: ScriptJob, lock: int, uploads: str = "") -> None:
+    clear_stage()
+    Path(LOG).unlink(missing_ok=True)
+    try:
+        stage(job, uploads)
+        run(["bash", SCRIPT], job["seconds"], lock)
+    finally:
+        clear_stage()
 
 
 def current_step() -> str:

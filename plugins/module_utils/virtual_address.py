@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ipaddress
 import json
 import socket
 import time
@@ -17,13 +18,19 @@ def look(query: VirtualAddressQuery) -> VirtualAddress:
     address = query["address"]
     family = "-6" if ":" in address else "-4"
     routes = json.loads(programs.output(["ip", "-json", family, "route", "show", "match", address]) or "[]")
-    local = [route.get("dev", "") for route in routes if "gateway" not in route and route["dst"] != "default"]
+    on_link = (route for route in routes if "gateway" not in route and route["dst"] != "default")
+    local = [route.get("dev", "") for route in on_link if _is_for_hosts(address, route["dst"])]
     is_elsewhere = local and query["must_be_free"] and direct.route_source(address) != address
     return VirtualAddress(
         interface="".join(local[:1]),
         is_answered=bool(is_elsewhere) and _has_a_neighbour(address),
         has_keepalived=bool(programs.find("keepalived")),
     )
+
+
+def _is_for_hosts(address: str, destination: str) -> bool:
+    network = ipaddress.ip_network(destination, strict=False)
+    return network.num_addresses <= 2 or ipaddress.ip_address(address) not in (network[0], network[-1])
 
 
 def _has_a_neighbour(address: str) -> bool:

@@ -16,14 +16,25 @@ from pathlib import Path
 from . import identity, jobs, kubelet_settings, programs, scripts
 from .errors import Problem, raise_all, refuse
 from .files import read_record, read_text, write_all
-from .layout import BOOT_SCRIPT, BOOT_UNIT, CLAIM, KUBELET_ROOT, LOG, RECORD, SENTINEL, STAGE, WIPE_RECORD
+from .layout import (
+    BOOT_SCRIPT,
+    BOOT_UNIT,
+    CLAIM,
+    KUBELET_ROOT,
+    LOG,
+    RECORD,
+    SENTINEL,
+    STAGE,
+    STAGED,
+    USERS_KUBECONFIGS,
+    WIPE_RECORD,
+)
 from .protocol import FenceRequest, Fingerprint, JobState, Layout, Nothing, Wipe, WipeJob, WipeRequest
 
 _FENCE_SECONDS = 60
 # By name, since a cert-dir or a root-dir may hold other things too.
 _KUBELET_KEYS = ("kubelet-client*", "kubelet-server*", "kubelet.crt", "kubelet.key")
 _KUBELET_STATE = ("pods", "cpu_manager_state", "memory_manager_state")
-_USERS_KUBECONFIGS = ("/root/.kube/config", "/home/*/.kube/config")
 _IN_HOMES = ("/root/*", "/root/.kube/*", "/home/*/*", "/home/*/.kube/*")
 _SMALL = 1 << 20
 
@@ -88,7 +99,7 @@ def wipe_host(job: WipeJob) -> list[str]:
         record = {"format": 1, "cluster": job["cluster"], "node": job["node_uid"], **kubelet}
         write_all({Path(WIPE_RECORD): json.dumps(record).encode()})
         Path(LOG).unlink(missing_ok=True)
-        for copy in _matches(_USERS_KUBECONFIGS):
+        for copy in _matches(USERS_KUBECONFIGS):
             if any(filecmp.cmp(copy, admin, shallow=False) for admin in _matches(wipe["admin_kubeconfigs"])):
                 os.unlink(copy)
         # Before the distribution's own reset, which would unmount a disk with the keys still on it.
@@ -105,7 +116,7 @@ def wipe_host(job: WipeJob) -> list[str]:
         if left := [*keys_found(layout, wipe), *_named(kubelet["roots"], _KUBELET_STATE)]:
             fix = "look for a read-only disk, a mount or an immutable file there, and run again"
             raise refuse(f"the host is not wiped: {', '.join(left)} cannot be deleted", fix)
-        _delete([RECORD, CLAIM, BOOT_SCRIPT, SENTINEL])
+        _delete([RECORD, CLAIM, BOOT_SCRIPT, SENTINEL, STAGED])
     return _secrets_left(wipe, job["ca_cert"])
 
 

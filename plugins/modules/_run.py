@@ -3,7 +3,7 @@
 
 DOCUMENTATION = r"""
 module: _run
-short_description: Private. A whole join or removal
+short_description: Private. A whole run
 description:
   - Used by this collection's own roles. It may change in any release.
 author: The kubejoin.nodes maintainers (!UNKNOWN)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import calendar
 import hashlib
 import re
 from dataclasses import dataclass
@@ -78,3 +79,14 @@ def public_key_pins(pem: str, path: str) -> list[str]:
         return [pin(serialization.load_pem_public_key(block.encode())) for block in blocks or [pem]]
     except _UNREADABLE:
         raise refuse("not a PEM public key", "copy it again from a control plane", path) from None
+
+
+def end_of(pem: str) -> int:
+    """When a certificate expires. One that cannot be read has long done so."""
+    try:
+        certificate = x509.load_pem_x509_certificate(pem.encode())
+    except _UNREADABLE:
+        return 0
+    # The second is deprecated in the releases of cryptography that have the first.
+    end = getattr(certificate, "not_valid_after_utc", None) or certificate.not_valid_after
+    return calendar.timegm(end.timetuple())

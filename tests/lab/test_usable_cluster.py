@@ -103,6 +103,7 @@ def test_one_command_makes_a_cluster_whose_address_outlasts_its_holder(lab, cont
         ("10.77.0.10", "another machine answers"),
         (first.ip, "own address"),
         ("10.9.0.1", "not on"),
+        ("10.77.0.255", "last address"),
     ):
         controller.join(*CREATE, "--check", "-e", f"kubejoin_endpoint={endpoint}").failed_with(cause)
     run = controller.join(*CREATE, "-vvv").succeeded()
@@ -153,6 +154,9 @@ def test_a_founding_is_finished_once_its_endpoint_and_manifests_are_corrected(la
     found("10.77.0.11:8443", "--check").failed_with("the API server will listen on 6443")
     found("10.77.0.10:8444").failed_with("the endpoint 10.77.0.10:8444 does not lead to it")
     found(ENDPOINT).failed_with("apply manifests[0]", "spek")
+    secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "a"}, "stringData": {"pin": 987654321}}
+    support.write_json(controller.folder / "network.json", secret)
+    assert "987654321" not in found(ENDPOINT).failed_with("stringData.pin").output
     support.write_json(controller.folder / "network.json", network_plugin())
     found(ENDPOINT).succeeded()
     assert demo.get_nodes(lab, controller.output("")).count(" Ready ") == 1

@@ -163,7 +163,7 @@ class World:
         self.elapsed, self.folder, self.rng = 0.0, new_folder(), random.Random(1)
         self.lease, self.cordoned_by, self.wiped, self.jobs = ("", 0), {}, set(), {}
         self.join_seconds, self.calls, self.shown = 0, [], []
-        self.static_pods = {}
+        self.static_pods, self.components = {}, {}
         self.trouble, self.closed_ports, self.delay = lambda name: None, set(), {}
         # Called before and after each call has its effect. It may raise.
         self.interfere = lambda host, name, is_done: None
@@ -212,16 +212,16 @@ class World:
                 loop.run_until_complete(asyncio.gather(*left, return_exceptions=True))
             loop.close()
 
-    def run(self):
-        kind = "remove" if "remove" in self.consent else "join"
+    def run(self, kind=None):
+        kind = kind or ("remove" if "remove" in self.consent else "join")
         return self._complete(operation.run(self, self, self.play_hosts, kind, None))
 
     def plan(self):
-        removing, self.output = "remove" in self.consent, OutputFolder(self.folder)
-        chosen = selection.select(self, self.play_hosts, self.play_hosts, None, self.read_file, removing)
+        kind, self.output = "remove" if "remove" in self.consent else "join", OutputFolder(self.folder)
+        chosen = selection.select(self, self.play_hosts, self.play_hosts, None, self.read_file, kind)
         self.inputs = self._complete(reading.read(self, self, chosen, self.output))
         outside = Outside(self.read_file, self.output.has_files, int(self.now()), self.rng)
-        return operation.OPERATIONS["remove" if removing else "join"].plan(self.inputs, outside)
+        return operation.OPERATIONS[kind].plan(self.inputs, outside)
 
     def apply(self):
         plan = self.plan()
@@ -274,6 +274,7 @@ class World:
             "control_planes": self.control_planes,
             "etcd_names": None,
             "has_ready_node": True,
+            "components": self.components,
             "nodes": self.nodes,
             "tokens": [secret["metadata"] for secret in self.tokens().values()],
         }

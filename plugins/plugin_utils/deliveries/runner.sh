@@ -38,6 +38,11 @@ kubejoin_step() {
 
 kubejoin_fail() { echo "$1" >&2; exit 1; }
 
+kubejoin_require_boot() {
+  grep -qx "$1" /proc/sys/kernel/random/boot_id ||
+    kubejoin_fail "it has rebooted since the plan was made, or its address leads to another machine"
+}
+
 kubejoin_need() {
   local program
   for program; do command -v "$program" >/dev/null || kubejoin_fail "$program is not installed"; done

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+from dataclasses import replace
 
 from ...module_utils.errors import Problem
 from ...module_utils.layout import BOOT_SCRIPT, BOOT_UNIT
@@ -88,9 +89,15 @@ class Ssh(Delivery):
         return Payload(job=job, uploads=join.bootstrap.uploads)
 
 
-def member_job(host: Host, name: str, cluster: Cluster, work: Bootstrap, address: Endpoint) -> ScriptJob:
-    files = script.member_files(host, name, cluster, work, address)
-    return ScriptJob(files=list(map(_encoded, files)), seconds=host.settings.join_timeout + 60)
+def member_job(
+    host: Host, name: str, cluster: Cluster, work: Bootstrap, address: Endpoint | None = None, boot_id: str = ""
+) -> ScriptJob:
+    """With a `boot_id`, it is work on that very machine, which a deadline had better not cut short."""
+    check = ScriptStep("check the machine", shell.call("kubejoin_require_boot", boot_id), "It is the plan's.")
+    work = replace(work, steps=(*[check] * bool(boot_id), *work.steps))
+    files = script.member_files(host, name, cluster, work, address or cluster.address)
+    seconds = host.settings.join_timeout + (_COMMAND_ALLOWANCE if boot_id else 60)
+    return ScriptJob(files=list(map(_encoded, files)), seconds=seconds)
 
 
 def _encoded(file: File) -> StagedFile:

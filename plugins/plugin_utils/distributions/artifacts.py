@@ -49,8 +49,11 @@ def architecture(facts: HostFacts) -> str:
 
 
 def from_airgap(spec: NodeSpec, names: Sequence[str]) -> tuple[str, ...]:
+    return from_folder(spec.settings.airgap_dir or "", spec.airgap, names)
+
+
+def from_folder(folder: str, present: Sequence[str], names: Sequence[str]) -> tuple[str, ...]:
     """The controller's paths of these files of the air-gap folder."""
-    folder = spec.settings.airgap_dir
-    if missing := [name for name in names if name not in spec.airgap]:
+    if missing := [name for name in names if name not in present]:
         raise refuse(f"{folder} lacks {', '.join(missing)}", "download it from the release", "kubejoin_airgap_dir")
     return tuple(f"{folder}/{name}" for name in names)

@@ -6,10 +6,10 @@ from abc import ABC, abstractmethod
 from typing import TypeVar
 
 from ...module_utils.errors import Problem, refuse
-from ...module_utils.protocol import Observation
+from ...module_utils.protocol import Observation, Taint
 from ..inputs.network import Endpoint
 from ..model import Bootstrap, Cluster, Credentials, Host, NodeSpec
-from .parts import ApprovalPart, CredentialsPart, EtcdPart, FoundingPart, HostsPart
+from .parts import ApprovalPart, CredentialsPart, EtcdPart, FoundingPart, HostsPart, UpgradePart, UpkeepPart
 
 Part = TypeVar("Part")
 
@@ -31,6 +31,9 @@ class Distribution(ABC):
     credentials: CredentialsPart | None = None
     etcd: EtcdPart | None = None
     founding: FoundingPart | None = None
+    upkeep: UpkeepPart | None = None
+    upgrade: UpgradePart | None = None
+    upgraded_by = ""  # where it has no such part
 
     @abstractmethod
     def cluster(self, observation: Observation) -> Cluster | None:
@@ -49,6 +52,10 @@ class Distribution(ABC):
 
     def notes(self, spec: NodeSpec, cluster: Cluster) -> list[str]:
         """What the plan should say about this node's join."""
+        return []
+
+    def base_taints(self, host: Host) -> list[Taint]:
+        """Those in the distribution's own file."""
         return []
 
     def approval(self, host: Host, cluster: Cluster) -> ApprovalPart | None:

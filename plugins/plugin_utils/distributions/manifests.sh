@@ -13,8 +13,9 @@ kubejoin_try_manifest() {
   ! grep -m 1 -E 'no matches for kind|failed calling webhook|could not find the requested|refused|unable to handle|[Tt]imeout|no route' "$kubejoin_stage/refusal"
 }
 
+# A refusal may quote a Secret's value.
 kubejoin_apply() {
   kubejoin_applied=
   kubejoin_wait kubejoin_try_manifest "$1"
-  [ -n "$kubejoin_applied" ] || kubejoin_fail "$(tail -n 5 "$kubejoin_stage/refusal" | cut -c -400)"
+  [ -n "$kubejoin_applied" ] || kubejoin_fail "$(tail -n 5 "$kubejoin_stage/refusal" | sed -E 's/(, got |Invalid value: [0-9]).*//' | cut -c -400)"
 }

@@ -8,12 +8,13 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ...module_utils.errors import Problem
-from ...module_utils.protocol import ApiAccess, EtcdFiles, Json, Layout, Wipe, Write
+from ...module_utils.member_protocol import ExpectedFiles, MemberFacts, UpgradeFacts, UpgradeRequest
+from ...module_utils.protocol import ApiAccess, EtcdFiles, EtcdMember, Json, Layout, Wipe, Write
 from ..inputs.formats import Version
 from ..inputs.network import Endpoint
 from ..inputs.provisioning import ReadFile
 from ..inputs.variables import Settings
-from ..model import Bootstrap, Cluster, Credentials, Host
+from ..model import Bootstrap, Cluster, Credentials, Host, Node
 from ..model.tokens import IssuedToken
 
 
@@ -29,6 +30,13 @@ class HostsPart(ABC):
 
     @abstractmethod
     def wipe(self, host: Host, cluster: Cluster, is_control_plane: bool) -> Wipe: ...
+
+    @abstractmethod
+    def expected_files(self, host: Host) -> list[ExpectedFiles]: ...
+
+    @abstractmethod
+    def certificates(self, host: Host) -> dict[str, str]:
+        """The files whose expiry counts, beside the kubelet's client certificate. Each with its `Certificate` user."""
 
     def fence_script(self, host: Host) -> str:
         """Shell that runs before a host's etcd member is removed, if it would otherwise come back by itself."""
@@ -162,3 +170,65 @@ class Approval:
 # For a distribution whose nodes need their certificate requests approved. Given the cluster's requests, the names of
 # the Nodes that exist and the time, it says what to do about each requester.
 ApprovalPart = Callable[[Sequence[Requester], Iterable[Json], set[str], int], list[Approval]]
+
+
+class UpkeepPart(ABC):
+    """For a distribution whose members can be given new settings and certificates."""
+
+    @abstractmethod
+    def flags_file(self, current: str, flags: Mapping[str, list[str]]) -> str: ...
+
+    @abstractmethod
+    def registries(self, settings: Settings) -> Bootstrap: ...
+
+
+@dataclass(frozen=True, kw_only=True)
+class HostUpgrade:
+    host: Host
+    node: Node
+    target: Version
+    member: MemberFacts
+    facts: UpgradeFacts = field(repr=False)
+    has_begun: bool  # so its files are no longer those of the old release
+    present: Sequence[str]  # of the part's `paths`
+    airgap: tuple[str, ...]  # the names of the files in its air-gap folder
+
+
+class UpgradePart(ABC):
+    paths: tuple[str, ...]  # the API objects whose presence matters
+
+    @abstractmethod
+    def noted_version(self, cluster: Cluster) -> str: ...
+
+    @abstractmethod
+    def has_images(self, tags: Mapping[str, str], cluster: Cluster, target: Version) -> bool:
+        """Whether a control plane's manifests are upgraded."""
+
+    @abstractmethod
+    def request(self, host: Host, name: str, facts: MemberFacts, cluster: Cluster) -> UpgradeRequest: ...
+
+    @abstractmethod
+    def cluster_problems(
+        self,
+        cluster: Cluster,
+        target: Version,
+        nodes: Sequence[Node],
+        etcd: Sequence[EtcdMember],
+        present: Sequence[str],
+    ) -> list[Problem]: ...
+
+    @abstractmethod
+    def problems(self, own: HostUpgrade, cluster: Cluster) -> list[Problem]: ...
+
+    @abstractmethod
+    def unwanted_images(self, own: HostUpgrade) -> list[str]: ...
+
+    @abstractmethod
+    def staging(self, own: HostUpgrade, cluster: Cluster) -> Bootstrap: ...
+
+    @abstractmethod
+    def configuring(self, own: HostUpgrade, cluster: Cluster, command: str) -> Bootstrap: ...
+
+    @abstractmethod
+    def finishing(self, own: HostUpgrade, cluster: Cluster) -> Bootstrap:
+        """The kubelet."""

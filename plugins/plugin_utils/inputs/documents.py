@@ -172,7 +172,7 @@ def objects(found: Any) -> list[dict[str, Any]]:
     for document in found if isinstance(found, list) else [found]:
         if not isinstance(document, dict):
             raise refuse(
-                "holds a document that is no Kubernetes object", "remove it; or give the text, if this is a path"
+                "holds a document that is no Kubernetes object", "give the YAML itself, not its path or a web page"
             )
         is_list = str(document.get("kind")).endswith("List") and "items" in document
         flat += objects(document["items"] or []) if is_list else [document]

@@ -146,6 +146,11 @@ class Version:
     minor: int
     text: str = field(default="", compare=False)
 
+    @property
+    def numbers(self) -> tuple[int, ...]:
+        """With the patch release, where it has one."""
+        return tuple(map(int, re.split("[-+]", str(self)[1:])[0].split(".")))
+
     def __str__(self) -> str:
         return self.text or f"v{self.major}.{self.minor}"
 
@@ -160,6 +165,13 @@ def version(value: Any, path: str) -> Version:
     if not match:
         raise refuse(f"{shown(value)} is not a version", "write it as v1.34.3", path)
     return Version(int(match[2]), int(match[3]), f"v{match[1]}")
+
+
+def release(value: Any, path: str) -> Version:
+    found = version(value, path)
+    if len(found.numbers) < 3:
+        raise refuse(f"{found} names no one release", f"give its patch release too, such as {found}.3", path)
+    return found
 
 
 def printed_version(output: str | None) -> Version:

@@ -4,15 +4,25 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...module_utils.errors import within
+from ...module_utils.errors import refuse, within
 from ...module_utils.protocol import Json
 from . import documents, readers
 from .readers import list_of, mapping_of, record, strict_boolean, text
 
 _mirror = record({"endpoint": list_of(text), "rewrite": mapping_of(text, text)})
+_login = record(dict.fromkeys(("username", "password", "auth", "identity_token"), readers.scalar_text))
+
+
+def _auth(value: Any, path: str) -> Json:
+    login = _login(value, path)
+    if "username" in login and not login.keys() & {"password", "auth", "identity_token"}:
+        raise refuse("has a username and no password", "add it", path)
+    return login
+
+
 _config = record(
     {
-        "auth": record(dict.fromkeys(("username", "password", "auth", "identity_token"), readers.scalar_text)),
+        "auth": _auth,
         "tls": record(
             {**dict.fromkeys(("ca_file", "cert_file", "key_file"), text), "insecure_skip_verify": strict_boolean}
         ),

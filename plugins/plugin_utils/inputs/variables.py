@@ -85,6 +85,10 @@ def _count(value: Any, path: str) -> int:
     return readers.integer(1, 1000)(int(value) if is_digits else value, path)
 
 
+def _maintenance_command(value: Any, path: str) -> Command:
+    return provisioning.command(readers.scalar_text(value, path), path)
+
+
 def _flag_values(value: Any, path: str) -> list[str]:
     given = value if isinstance(value, list) else [value]
     return [formats.flag_value(readers.scalar_text(entry, path), path) for entry in given]
@@ -95,6 +99,11 @@ _url = readers.matching(
     "an http, https or file URL",
     secret=True,
     base=lambda value, path: readers.trimmed(value, path).rstrip("/"),
+)
+_batch = readers.matching(
+    r"[1-9][0-9]{0,3}|(?:100|[1-9][0-9]?)%",
+    "a number of workers, or a percentage such as 10%",
+    base=readers.scalar_text,
 )
 _commands = list_of(provisioning.command)
 _host_names = readers.comma_list_of(readers.line)
@@ -368,13 +377,27 @@ class Settings:
         formats.whole_seconds, "str", "How long the credentials in user-data live. By default 2h."
     )
     join_timeout: int = _variable(
-        formats.whole_seconds, "str", "How long a join, the wait for Ready, or a drain may take.", "15m"
+        formats.whole_seconds, "str", "How long a join, the wait for Ready, a drain or a reboot may take.", "15m"
     )
     drain_allow: list[str] = _variable(
         readers.comma_list_of(one_of(*leaving_rules.DRAIN_COSTS)),
         "raw",
         "What a drain may cost: a list of `emptydir` (that data is deleted), `unmanaged-pods` (pods with no controller "
         "are deleted) and `local-volumes` (pods leave their volumes behind). By default, none of them.",
+        [],
+    )
+    batch: str = _variable(
+        _batch,
+        "raw",
+        "How many workers an update may have out of service at once: a number, or a percentage of the inventory's "
+        "workers. At least one.",
+        "10%",
+        cluster_wide=True,
+    )
+    maintenance_commands: list[Command] = _variable(
+        list_of(_maintenance_command),
+        "raw",
+        "Shell lines to run while a host is drained for a reboot or an upgrade.",
         [],
     )
     wait_for_first_boot: bool = _variable(
@@ -400,6 +423,28 @@ class Settings:
         "refused in an inventory.",
         cluster_wide=True,
     )
+    reboot: list[str] | None = _variable(
+        _host_names,
+        "raw",
+        "Hosts or groups that `update_nodes` drains and reboots in turn. For one run: refused in an inventory.",
+        cluster_wide=True,
+    )
+    renew: list[str] | None = _variable(
+        _host_names,
+        "raw",
+        "Hosts or groups whose certificates `update_nodes` renews. For one run: refused in an inventory.",
+        cluster_wide=True,
+    )
+    upgrade: Version | None = _variable(
+        formats.release,
+        "str",
+        "The release to which `update_nodes` upgrades a kubeadm cluster. For one run: refused in an inventory.",
+        cluster_wide=True,
+    )
+
+    @property
+    def stops_nodes(self) -> bool:
+        return bool(self.reboot or self.renew or self.upgrade)
 
     @property
     def leaving(self) -> list[str]:
@@ -425,8 +470,11 @@ EXCLUSIVE = (
     ("certificate_key", "pki_dir"),
     ("mirror", "airgap_dir"),
     ("create", "replace", "remove"),
+    ("renew", "upgrade"),
     ("distribution_config", "distribution_config_file"),
     ("node_ip", "node_cidr", "node_interface"),
 )
-# Consent to found or destroy is given for one run, and must not linger in an inventory.
-CONSENTS = ("create", "replace", "remove")
+# Consent to found, stop or destroy is given for one run, and must not linger in an inventory. Each has its operation.
+CONSENTS = {"create": "join", "replace": "join", "remove": "remove"} | dict.fromkeys(
+    ("reboot", "renew", "upgrade"), "update"
+)

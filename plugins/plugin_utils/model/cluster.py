@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...module_utils.nodes import CONTROL_PLANE_LABEL, HOST_LABEL
+from ...module_utils.nodes import CONTROL_PLANE_LABEL, ETCD_LABEL, HOST_LABEL
 from ...module_utils.protocol import ApiAccess, NodeAddress
 from ..addresses import Machine, first_internal_ip
 from ..inputs.formats import Version
@@ -35,6 +35,13 @@ class Node:
     leaving: bool = False  # its removal has begun
     has_left_etcd: bool = False
     flags: dict[str, list[str]] = field(default_factory=dict)  # what its distribution was started with, if it says
+    runtime: str = ""
+    boot_id: str = ""
+    is_cordoned: bool = False
+    cordoned_for: str = ""
+    record: str = ""
+    labels_at_start: list[str] = field(default_factory=list)
+    manager: str = ""
 
     @property
     def joined_as(self) -> str | None:
@@ -43,6 +50,11 @@ class Node:
     @property
     def is_control_plane(self) -> bool:
         return CONTROL_PLANE_LABEL in self.labels
+
+    @property
+    def serves_cluster(self) -> bool:
+        """An RKE2 or k3s server may run etcd alone."""
+        return self.is_control_plane or ETCD_LABEL in self.labels
 
     @property
     def ips(self) -> list[str]:
@@ -68,6 +80,7 @@ class Cluster:
     live: bool = False  # whether this run reaches its API
     vip: str = ""  # the endpoint's address, where it floats among the control planes
     founder: str = ""  # the host that is to found it; empty once it exists
+    mixed_versions: tuple[str, ...] = ()  # of its control planes, in the middle of an upgrade
     details: Mapping[str, Any] = field(default_factory=dict)  # for its distribution alone
 
     @property
@@ -85,6 +98,7 @@ class ClusterState:
     cluster: Cluster
     source: str = ""  # the host that answers for it; empty for a declared cluster
     access: ApiAccess | None = None
+    standbys: list[str] = field(default_factory=list)  # the hosts that can answer while that one is stopped
     nodes: dict[str, Node] = field(default_factory=dict)
     looked_for: set[str] = field(default_factory=set)  # the names of the Nodes that were asked for
     tokens: list[IssuedToken] = field(default_factory=list)

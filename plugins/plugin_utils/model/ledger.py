@@ -28,6 +28,7 @@ class Founding:
     siblings: list[str]
     admin: list[str] = field(default_factory=list, repr=False)  # a certificate and its key
     endpoint: str = ""  # binds the folder to its cluster before that exists
+    configuration: str = ""  # a digest of what the cluster is founded with
 
 
 @dataclass

@@ -11,7 +11,7 @@ from ...module_utils.protocol import EtcdMember, NodeReference, WipeJob
 from .bootstrap import NodeSpec, Payload
 from .host import Host
 from .ledger import Reservation
-from .result import Outcome
+from .result import HostStatus, Outcome, Unaccounted
 from .step import Step
 
 
@@ -26,6 +26,7 @@ class Action(Enum):
     WAIT = "await boot"  # its user-data is written and current
     REPLACE = "replace"
     REMOVE = "remove"
+    UPDATE = "update"
     ABSENT = "absent"
     BLOCKED = "blocked"
 
@@ -66,6 +67,9 @@ class HostPlan:
     payload: Payload | None = None
     expiry: str = ""  # of the credentials in its user-data
     removal: Removal | None = None
+    changes: list[str] = field(default_factory=list)  # of an update, in a few words each
+    diff: list[str] = field(default_factory=list)
+    status: HostStatus | None = None
 
     @property
     def joins_now(self) -> bool:
@@ -113,10 +117,14 @@ class Plan:
     stages: list[Stage] = field(default_factory=list)
     title: str = ""  # for the summary, where the plan is about no host
     lease_wait: int = 0  # how long to wait for the cluster's Lease; 0 where the run destroys nothing
+    notes: list[str] = field(default_factory=list)  # about the cluster
+    unaccounted: Unaccounted | None = None  # only a status has this, and its problems stop nothing
 
     @property
     def stopped(self) -> bool:
         """Only a worker's own blocker lets the others go on."""
+        if self.unaccounted:
+            return False
         blocked = (row for row in self.hosts if row.problems)
         return bool(self.problems) or any(row.about_identity or row.host.is_control_plane for row in blocked)
 

@@ -22,6 +22,30 @@ class Outcome(Enum):
     NOT_REMOVED = "not removed"
     PARTLY_REMOVED = "partly removed"
     REMOVED = "removed"
+    STAGED = "staged"  # it has the new release at hand, and still runs the old one
+    PARTLY_UPDATED = "partly updated"
+    UPDATED = "updated"
+
+
+@dataclass
+class HostStatus:
+    """None stands for what it does not have, or what could not be read."""
+
+    ready: bool | None = None
+    version: str | None = None
+    runtime: str | None = None
+    etcd: str | None = None
+    certificates_expire: str | None = None
+    drift: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Unaccounted:
+    """What the cluster has, and no host of the inventory accounts for."""
+
+    nodes: list[str] = field(default_factory=list)
+    etcd_members: list[str] = field(default_factory=list)
+    tokens: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -43,7 +67,8 @@ class HostResult:
     changed: bool = False
     is_reached: bool = False  # by Ansible
     has_used_credentials: bool = False
-    is_past_undoing: bool = False  # its removal has gone too far for an uncordon to bring it back
+    is_past_undoing: bool = False  # too much has been done to it for an uncordon to bring it back
+    status: HostStatus | None = None
 
     @property
     def problems(self) -> list[Problem]:
@@ -57,6 +82,8 @@ class RunResult:
     hosts: dict[str, HostResult] = field(default_factory=dict)
     cluster: HostResult = field(default_factory=lambda: HostResult(""))
     title: str = ""  # in place of the count of outcomes
+    plan_notes: list[str] = field(default_factory=list)
+    unaccounted: Unaccounted | None = None  # in a status
     is_planned: bool = False
     is_stopped: bool = False  # before anything was changed
 

@@ -39,6 +39,9 @@ class Run(Protocol):
     def is_halted(self) -> bool:
         """Whether a failure has stopped the run from starting more."""
 
+    def set_away(self, host: str, is_away: bool) -> None:
+        """While a control plane is away, the cluster is reached through another, if there is one."""
+
     async def on_host(self, host: str, call: HostCall[Request, Answer], request: Request, seconds: float = 0) -> Answer:
         """`seconds` takes the place of the call's own deadline."""
 

@@ -12,7 +12,7 @@ from datetime import datetime, timezone
 
 from ...module_utils.api_paths import SYSTEM_SECRETS
 from ...module_utils.errors import refuse
-from ...module_utils.nodes import HOST_LABEL
+from ...module_utils.nodes import HOST_LABEL, moment_of
 from ...module_utils.protocol import Json, Write
 from .host import host_id
 
@@ -131,7 +131,7 @@ def check_supplied(token: str, secret: Json | None, now: int, must_sign: bool) -
     if not _decoded(data, "expiration"):
         return None
     try:
-        expires = int(datetime.fromisoformat(_decoded(data, "expiration").replace("Z", "+00:00")).timestamp())
+        expires = int(moment_of(_decoded(data, "expiration")).timestamp())
     except ValueError:
         expires = 0
     if expires <= now:

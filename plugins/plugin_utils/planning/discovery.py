@@ -32,6 +32,10 @@ class Search:
         self.state = ClusterState(cluster) if cluster else None
         self.sources = [] if cluster else sources(selection)
         self.request = observe_request(selection.hosts, kubeconfig, selection.common.leaving)
+        if selection.is_of_members:
+            self.request["all_nodes"] = selection.is_whole or bool(selection.common.upgrade)
+            self.request["names"] = list(map(likely_name, selection.hosts))
+            self.request["host_ids"] = [host.id for host in selection.hosts]
         # Each source's failure, or None where it has answered.
         self.answers: dict[str, JoinError | None] = {}
         self.problems: list[Problem] = []  # that stop the run, whatever the other sources say
@@ -174,6 +178,7 @@ def observe_request(hosts: list[Host], kubeconfig: ApiAccess | None, leaving: Co
         traces=[] if kubeconfig else [path for part in parts for path in part.traces],
         names=[likely_name(host) for host in named],
         host_ids=[host.id for host in looked_up],
+        all_nodes=False,
     )
 
 
@@ -202,7 +207,7 @@ def _disagreements(common: Settings, cluster: Cluster) -> list[Problem]:
             "kubernetes_version",
             common.kubernetes_version,
             cluster.version,
-            common.kubernetes_version == cluster.version,
+            common.kubernetes_version == cluster.version or common.upgrade,
         ),
         (
             "ca_cert",

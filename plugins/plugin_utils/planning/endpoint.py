@@ -59,7 +59,7 @@ def _off_the_network(spec: NodeSpec, cluster: Cluster) -> list[Problem]:
         networks = [ipaddress.ip_interface(address).network for device in devices for address in device.addresses]
         is_known = networks and not any(device.fields.keys() & {"dhcp4", "dhcp6", "accept-ra"} for device in devices)
         is_off = bool(is_known) and not any(ipaddress.ip_address(cluster.vip) in each for each in networks)
-    cause = f"{cluster.vip} is not on this control plane's network"
+    cause = f"{cluster.vip} is not on this control plane's network, or is its first or last address"
     return [Problem(cause, "choose a free address in a network that all control planes share", _ENDPOINT)] * is_off
 
 
@@ -69,7 +69,7 @@ def _taken(row: HostPlan, spec: NodeSpec, inputs: PlanInput) -> list[Problem]:
     address, fix = inputs.cluster.vip, "choose a free address in the control planes' network"
     for host in [*inputs.selection.hosts, *inputs.selection.control_planes]:
         facts = inputs.facts_of(host)
-        is_held = host.founds and row.action is Action.RESUME
+        is_held = host.name == spec.host.name and row.action is Action.RESUME
         seen = [entry["address"] for entry in facts["addresses"]] if facts and not is_held else []
         if address in (host.ssh_address, *(host.settings.node_ip or ()), *seen):
             return [Problem(f"{address} is the own address of {host.name}", fix, _ENDPOINT)]

@@ -16,7 +16,7 @@ from ..distributions import DISTRIBUTIONS
 from ..inputs import documents, formats, network
 from ..inputs.formats import Version
 from ..inputs.network import Endpoint
-from ..model import Cluster, ClusterState, Host, tokens
+from ..model import Cluster, ClusterState, Host, record, tokens
 from ..model.ledger import KUBECONFIG, Founding, Ledger
 from . import discovery, node_spec
 from .plan_input import PlanInput
@@ -168,6 +168,19 @@ def settle(inputs: PlanInput) -> None:
                 "kubejoin_output_dir",
             )
         begun.endpoint = str(endpoint)
+        _keep_configuration(begun, inputs.facts_of(founder), inputs.cluster)
+
+
+def _keep_configuration(begun: Founding, facts: HostFacts | None, cluster: Cluster) -> None:
+    """Once kubeadm has done its part, a second attempt does not run it again."""
+    if facts is None or cluster.distribution != "kubeadm":
+        return
+    current = record.digest(cluster.details)
+    if "settled" in facts["claim"].splitlines() and begun.configuration not in ("", current):
+        cause = "its cluster is founded already, with other settings, such as its networks, which cannot change now"
+        fix = "put those settings back; or run `kubeadm reset` there, and then the same command"
+        raise JoinError(Problem(cause, fix, host=begun.founder))
+    begun.configuration = current
 
 
 def _may_move(facts: HostFacts | None, cluster: Cluster) -> bool:

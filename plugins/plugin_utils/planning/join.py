@@ -49,6 +49,9 @@ def plan(inputs: PlanInput, outside: Outside) -> Plan:
 
     tokens = TokenPlanner(inputs, outside)
     problems = [*inputs.problems, *etcd.problems(rows, inputs), *removal.problems_of_leaving(rows, inputs)]
+    if inputs.cluster.mixed_versions and any(row.joins for row in rows):
+        cause = f"the cluster is half upgraded: its control planes have {' and '.join(inputs.cluster.mixed_versions)}"
+        problems.append(Problem(cause, "finish that first, with update_nodes and kubejoin_upgrade"))
     problems += tokens.share(control_planes)
     for row in rows:
         if row.joins:

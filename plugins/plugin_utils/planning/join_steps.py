@@ -21,7 +21,7 @@ from ..steps.update_ledger import ForgetFoundingKeys
 from ..steps.verify import Verify
 from ..steps.withdraw_credentials import WithdrawCredentials
 from ..steps.write_user_data import WriteUserData
-from . import founding, node_spec
+from . import drift, founding, node_spec
 from .credentials import TokenPlanner
 from .plan_input import PlanInput
 
@@ -129,6 +129,9 @@ def _finishing(row: HostPlan, inputs: PlanInput, tokens: TokenPlanner) -> list[L
         is_tested=not (host.settings.pool or inputs.distribution.registers_by_approval),
         awaited=host.delivery.is_awaited(host.settings),
         hold="",
+        record=str(drift.record_of(host, inputs.distribution)),
+        boot_id="",
+        version="",
     )
     is_expected = row.action is Action.FINISH or node["awaited"] or inputs.distribution.registers_by_approval
     if host.settings.pool:

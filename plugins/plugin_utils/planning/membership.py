@@ -9,10 +9,9 @@ from ...module_utils.errors import JoinError, Problem
 from ...module_utils.protocol import HostFacts
 from .. import pki
 from ..distributions import DISTRIBUTIONS
-from ..inputs import formats
 from ..model import Host, Node
 from ..model.plan import Action, HostPlan
-from . import etcd
+from . import drift, etcd
 from .discovery import likely_name
 from .plan_input import PlanInput
 
@@ -179,7 +178,7 @@ def _as_member(row: HostPlan, node: Node, inputs: PlanInput) -> None:
         row.action = Action.FINISH
         return
     row.action = Action.MEMBER
-    row.notes = [f"{difference}; members are left alone" for difference in _differences(row.host, node)]
+    row.notes = _differences(row.host, node, inputs)
     if not node.ready:
         row.notes.append(f"the Node is not Ready: {node.not_ready_because}")
     if pressure := [taint["key"] for taint in node.taints if taint["key"].endswith("-pressure")]:
@@ -198,16 +197,11 @@ def _half_removed(node: Node, inputs: PlanInput) -> Problem | None:
     return None
 
 
-def _differences(host: Host, node: Node) -> list[str]:
-    settings, found = host.settings, []
-    if settings.node_name and settings.node_name != node.name and not formats.uses_instance_data(settings.node_name):
-        found.append(f"its Node is named {node.name}, not {settings.node_name}")
-    if host.is_control_plane != node.is_control_plane:
-        found.append(f"its Node is not a {host.role}")
-    labels = [f"{key}={value}" for key, value in settings.labels.items() if node.labels.get(key) != value]
-    present = set(map(formats.taint_text, node.taints))
-    taints = [text for text in map(formats.taint_text, settings.taints or ()) if text not in present]
-    return found + [f"its Node lacks {', '.join(missing)}" for missing in (labels, taints) if missing]
+def _differences(host: Host, node: Node, inputs: PlanInput) -> list[str]:
+    with suppress(JoinError):
+        found = drift.of(host, node, None, inputs.distribution)
+        return [f"{each}; members are left alone{', but for update_nodes' * each.is_updatable}" for each in found]
+    return []
 
 
 def check_names(rows: list[HostPlan], inputs: PlanInput) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from ...module_utils.errors import JoinError, Problem
+from ...module_utils.member_protocol import MemberFacts, Survey, UpgradeFacts
 from ...module_utils.protocol import HostFacts, Inspection
 from ..distributions import DISTRIBUTIONS
 from ..distributions.base import Distribution
@@ -49,6 +50,11 @@ class PlanInput:
     state: ClusterState
     notes: Mapping[str, list[str]] = field(default_factory=dict)
     facts: Mapping[str, HostFacts | JoinError] = field(default_factory=dict)
+    member_facts: Mapping[str, MemberFacts | JoinError] = field(default_factory=dict)
+    upgrade_facts: Mapping[str, UpgradeFacts | JoinError] = field(default_factory=dict, repr=False)
+    survey: Survey = field(
+        default_factory=lambda: Survey(api_servers={}, versions={}, drain_costs={}, present=[], reboots={})
+    )
     inspection: Inspection = field(default_factory=_nothing_inspected, repr=False)
     ledger: Ledger = field(default_factory=Ledger)
     folders: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # the files in each air-gap folder

@@ -135,9 +135,7 @@ def _for_removal(row: HostPlan, inputs: PlanInput) -> None:
     elif row.action is Action.REMOVE and not host.delivery.reaches_host:
         row.notes.append("SSH does not reach it, so it is not reset: destroy the machine, which holds its keys")
 
-    costs, allowed = _costs(row.removal, inputs), host.settings.drain_allow
-    row.notes += [leaving_rules.drain_cost(kind, pods) for kind, pods in costs["pods"].items() if kind in allowed]
-    row.notes += [f"the disruption budget {name} allows no eviction now: the drain waits" for name in costs["budgets"]]
+    row.notes += leaving_rules.drain_notes(_costs(row.removal, inputs), host.settings.drain_allow)
 
 
 def plan(inputs: PlanInput, outside: Outside) -> Plan:

@@ -16,6 +16,7 @@ from ..inputs.variables import CONSENTS, PREFIX, VARIABLES, Settings
 from ..model import Host, Role, host_id
 
 CLUSTER_WIDE = frozenset(name for name, variable in VARIABLES.items() if variable.cluster_wide)
+_PLAYBOOKS = {"join": "join_cluster", "remove": "remove_nodes", "update": "update_nodes"}
 _GROUP_NAMES = ("control_plane_group", "worker_group")
 # A consent may be a template such as "{{ inventory_hostname }}", which says nothing for a host outside the run.
 _OF_OTHER_CONTROL_PLANES = CLUSTER_WIDE.difference(CONSENTS) | {"via", "node_name", "node_ip", "network", "external_ip"}
@@ -40,6 +41,11 @@ class Selection:
     problems: dict[str, list[Problem]] = field(default_factory=dict)
     inventory_ids: frozenset[str] = frozenset()  # of every host in either group
     not_read: frozenset[str] = frozenset()  # the variables of other tools that these hosts have
+    is_of_members: bool = False  # the run is about the hosts' Nodes
+
+    @property
+    def is_whole(self) -> bool:
+        return len(self.hosts) == len(self.inventory_ids)
 
     @property
     def all_problems(self) -> list[Problem]:
@@ -57,10 +63,10 @@ def select(
     play_hosts: Collection[str],
     role: Role | None,
     read_file: ReadFile,
-    removing: bool,
+    operation: str,
 ) -> Selection:
     """With a `role`, every host of the batch takes it. Without one, the groups decide."""
-    reader = SettingsReader(read_file)
+    reader, removing = SettingsReader(read_file), operation == "remove"
     control_plane_names, workers = _groups(inventory, batch, role, reader)
     in_control_plane = set(control_plane_names)
     if removing:
@@ -95,21 +101,49 @@ def select(
         settings, also_worker = Settings(**values), name in in_control_plane and name in workers
         hosts[name] = Host(name, own_role, settings, DELIVERIES[settings.via], also_worker, address, networks=networks)
     common = replace(agreed.settings(), remove=names) if removing else agreed.settings()
-    if common.remove and not removing:
-        raise refuse("a join removes nothing", "run the playbook remove_nodes", "kubejoin_remove")
+    common = _with_own_consents(common, operation, role)
     # With a role, the host may be for another play.
     if not role and (strays := [name for name in common.replace or () if name not in chosen]):
         raise refuse(
             f"{strays[0]} is not a node of this run", "check the name, its group and --limit", "kubejoin_replace"
         )
+    nodes = in_control_plane | workers
+    common = replace(
+        common,
+        reboot=_members_of(common.reboot, inventory, nodes.intersection(play_hosts), "kubejoin_reboot"),
+        renew=_members_of(common.renew, inventory, nodes.intersection(play_hosts), "kubejoin_renew"),
+    )
     return Selection(
         [hosts[name] for name in names],
         [hosts[name] for name in control_plane_names],
         common,
         problems,
-        frozenset(map(host_id, in_control_plane | workers)),
+        frozenset(map(host_id, nodes)),
         frozenset(map(str, not_read)),
+        is_of_members=operation in ("status", "update"),
     )
+
+
+def _with_own_consents(common: Settings, operation: str, role: Role | None) -> Settings:
+    """One for another operation is a mistake, except where the same playbook may well run that too."""
+    others = {name: own for name, own in CONSENTS.items() if own != operation and getattr(common, name)}
+    for name, own in others.items():
+        if operation in _PLAYBOOKS and not (role and own == "update"):
+            cause = "a join removes nothing" if (operation, own) == ("join", "remove") else "is not for this playbook"
+            raise refuse(cause, f"run the playbook {_PLAYBOOKS[own]}", PREFIX + name)
+    unset: dict[str, Any] = dict.fromkeys(others)
+    return replace(common, **unset)
+
+
+def _members_of(names: list[str] | None, inventory: Inventory, in_run: set[str], setting: str) -> list[str] | None:
+    """The hosts of this run that these hosts and groups stand for."""
+    found: list[str] = []
+    for name in names or ():
+        own = [name] if name in in_run else [host for host in inventory.groups.get(name, ()) if host in in_run]
+        if not own:
+            raise refuse(f"{name} is no node of this run, nor a group of any", "check the name and --limit", setting)
+        found += own
+    return found or None
 
 
 def _to_remove(
@@ -174,7 +208,7 @@ class _Agreement:
     def add(self, host: str, values: Mapping[str, Any]) -> None:
         for name in CLUSTER_WIDE.intersection(values):
             first_host, first_value = self._first.setdefault(name, (host, values[name]))
-            if name in ("remove", "replace") and isinstance(values[name], list):
+            if name in ("remove", "replace", "reboot", "renew") and isinstance(values[name], list):
                 # Each host may name only itself.
                 self._first[name] = (first_host, list(dict.fromkeys([*first_value, *values[name]])))
             elif first_value != values[name]:

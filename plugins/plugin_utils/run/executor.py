@@ -30,6 +30,7 @@ class Executor:
         self._session, self._hosts, self._state, self._result = session, hosts, state, result
         self._is_halted = self._is_cut_off = False
         self._given_up: set[str] = set()  # the hosts that have had a step fail or left out
+        self._away: set[str] = set()
         self._begun: dict[str, list[Step]] = defaultdict(list)  # by host: the steps whose clean-up may be due
         self._batches: dict[_Batched, tuple[list[Any], asyncio.Task[Sequence[Any]]]] = {}
         self._turns: dict[_Batched, asyncio.Lock] = defaultdict(asyncio.Lock)
@@ -98,12 +99,16 @@ class Executor:
     def is_halted(self) -> bool:
         return self._is_halted
 
+    def set_away(self, host: str, is_away: bool) -> None:
+        (self._away.add if is_away else self._away.discard)(host)
+
     async def on_host(self, host: str, call: HostCall[Request, Answer], request: Request, seconds: float = 0) -> Answer:
         return await self._hosts.call(host, call, request, seconds or call.seconds)
 
     async def in_cluster(self, call: ClusterCall[Request, Answer], request: Request) -> Answer:
         """A control plane that reboots is waited for, once. If it stays away, nothing more is started."""
-        source, lost_at = self._state.source, None
+        sources, lost_at = (self._state.source, *self._state.standbys), None
+        source = next((each for each in sources if each not in self._away), self._state.source)
         while True:
             try:
                 return await self._hosts.call(source, call, request, call.seconds, self._state.access)

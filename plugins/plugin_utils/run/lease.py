@@ -36,7 +36,9 @@ async def _take(run: Run, wait: int) -> None:
     deadline, shown = run.now() + wait, 0.0
     while (holder := (await run.in_cluster(TAKE_LEASE, LeaseHolder(holder=run.name)))["holder"]) != run.name:
         if run.now() > deadline:
-            raise refuse(f"another run, {holder}, is removing nodes from this cluster", "run again when it has ended")
+            raise refuse(
+                f"another run, {holder}, is removing or updating nodes of this cluster", "run again when it has ended"
+            )
         if run.now() - shown >= _SHOWN_EVERY:
             shown = run.now()
             run.show(

@@ -9,7 +9,7 @@ from ...module_utils.errors import JoinError, collecting, refuse, within
 from ...module_utils.protocol import INSPECT, OBSERVE, PROBE, TRUSTED_CA, HostFacts, InspectRequest
 from ..model import Host, Node
 from ..planning import discovery, founding, join, requests
-from ..planning.plan_input import PlanInput
+from ..planning.plan_input import Outside, PlanInput
 from ..planning.selection import Selection
 from .cluster_login import kubeconfig_access
 from .executor import call_cluster
@@ -21,9 +21,7 @@ async def read(session: Session, hosts: Hosts, selection: Selection, folder: Out
     search = await _find_cluster(session, hosts, selection, may_be_declared=not selection.common.remove)
     ledger = folder.ledger(None) if selection.common.create else None
     inputs = join.read_settings(founding.found_or_new(search, ledger, int(session.now()), random.SystemRandom()))
-    with within("kubejoin_airgap_dir"):
-        names = {host.settings.airgap_dir for host in inputs.selection.hosts}
-        inputs.folders = {name: session.list_folder(name) for name in names if name}
+    inputs.folders = airgap_folders(session, inputs.selection)
 
     async def probe(host: Host) -> tuple[str, HostFacts | JoinError]:
         try:
@@ -42,6 +40,16 @@ async def read(session: Session, hosts: Hosts, selection: Selection, folder: Out
         with collecting(inputs.problems):
             inputs.ledger = folder.ledger(inputs.cluster.authority)
     return inputs
+
+
+def airgap_folders(session: Session, selection: Selection) -> dict[str, tuple[str, ...]]:
+    with within("kubejoin_airgap_dir"):
+        names = {host.settings.airgap_dir for host in selection.hosts}
+        return {name: session.list_folder(name) for name in names if name}
+
+
+def outside(session: Session, folder: OutputFolder) -> Outside:
+    return Outside(session.read_file, folder.has_files, int(session.now()), random.SystemRandom())
 
 
 async def read_kubeconfig(session: Session, hosts: Hosts, selection: Selection, folder: OutputFolder) -> PlanInput:

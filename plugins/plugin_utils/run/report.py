@@ -14,7 +14,7 @@ from ...module_utils.files import write_all
 from ...module_utils.protocol import Json
 from ..model.cluster import CONTROLLER
 from ..model.plan import Action
-from ..model.result import HostResult, Outcome, RunResult
+from ..model.result import HostResult, Outcome, RunResult, Unaccounted
 
 FORMAT = 1
 _HOSTS_NAMED = 5
@@ -23,6 +23,8 @@ _NAMED_AT_BOOT = (Action.RENDER.value, Action.WAIT.value)
 
 def _table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
     lines = [headings, *([" ".join(cell.split()) for cell in row] for row in rows)]
+    # A column that is empty throughout is left out.
+    lines = [*zip(*(column for column in zip(*lines, strict=True) if any(column[1:])), strict=True)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     return ["", *("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)] if rows else []
 
@@ -48,6 +50,31 @@ def _all(result: RunResult) -> list[HostResult]:
     return [result.cluster, *result.hosts.values()]
 
 
+def _notes(result: RunResult) -> list[Problem]:
+    of_hosts = (Problem(note, host=own.host) for own in result.hosts.values() for note in own.notes)
+    return [*map(Problem, result.plan_notes), *of_hosts]
+
+
+def _status_lines(result: RunResult, unaccounted: Unaccounted) -> list[str]:
+    statuses = [(own, own.status) for own in result.hosts.values() if own.status]
+    readiness = {True: "Ready", False: "NOT READY", None: "no Node"}
+    rows = [
+        [
+            *(own.host, own.node, readiness[each.ready], each.version or "", each.runtime or "", each.etcd or ""),
+            *((each.certificates_expire or "")[:10], str(len(each.drift) or "none")),
+        ]
+        for own, each in statuses
+    ]
+    kinds = {"Nodes": unaccounted.nodes, "etcd members": unaccounted.etcd_members, "tokens": unaccounted.tokens}
+    return [
+        *_table(("HOST", "NODE", "STATE", "KUBELET", "RUNTIME", "ETCD", "CERTIFICATES END", "DRIFT"), rows),
+        *_section("Drift", (Problem(text, host=own.host) for own, each in statuses for text in each.drift)),
+        *_section("No host accounts for", (Problem(f"the {k} {', '.join(v)}") for k, v in kinds.items() if v)),
+        *_section("Notes", _notes(result)),
+        *_section("Problems", (problem for own in _all(result) for problem in own.blockers)),
+    ]
+
+
 def plan_text(result: RunResult) -> str:
     if result.state is None:
         return ""
@@ -58,14 +85,17 @@ def plan_text(result: RunResult) -> str:
         origin = "read with the kubeconfig"
     else:
         origin = f"read from {source}" if source else "as declared"
+    title = f"the {cluster.distribution} cluster {cluster.version} at {cluster.address}, {origin}"
+    if result.unaccounted:
+        return scrub("\n".join([f"Status of {title}", *_status_lines(result, result.unaccounted)]))
     rows = []
     for own in result.hosts.values():
         name = own.node or ("(at boot)" if own.action in _NAMED_AT_BOOT else "")
         rows.append([own.host, own.role.replace("_", " "), own.action, name, own.address, own.why])
     lines = [
-        f"Plan for the {cluster.distribution} cluster {cluster.version} at {cluster.address}, {origin}",
+        f"Plan for {title}",
         *_table(("HOST", "ROLE", "ACTION", "NAME", "ADDRESS", "WHY"), rows),
-        *_section("Notes", (Problem(note, host=own.host) for own in result.hosts.values() for note in own.notes)),
+        *_section("Notes", _notes(result)),
         *_section("Blockers", (problem for own in _all(result) for problem in own.blockers)),
     ]
     return scrub("\n".join(lines))
@@ -85,11 +115,14 @@ def summary_text(result: RunResult) -> str:
     """It does not repeat the blockers that the plan has shown."""
     hosts, table = result.hosts.values(), list[str]()
     if result.is_stopped:
-        title = "stopped, and nothing was changed"
+        title = f"stopped, and nothing {'more ' * any(own.changed for own in hosts)}was changed"
+    elif result.unaccounted:
+        count = sum(len(own.problems) for own in _all(result))
+        title = f"{count} problem{'s' * (count > 1)}" if count else "healthy"
     elif result.title and not result.cluster.problems:
         title = f"a check, so nothing was changed. Otherwise {result.title}" if result.check_mode else result.title
     elif not hosts:
-        title = "no host of this run is to join or be removed"
+        title = "no host of this run is a node"
     elif result.check_mode:
         title = f"a check, so nothing was changed. Planned: {_counted(own.action for own in hosts)}"
     else:
@@ -116,6 +149,7 @@ def _host_data(own: HostResult) -> Json:
         "steps": own.steps,
         "notes": [scrub(note) for note in (*own.notes, own.detail) if note and note != f"as {own.node}"],
         "problems": [_problem_data(problem, own.host) for problem in own.problems],
+        **({**vars(own.status), "drift": list(map(scrub, own.status.drift))} if own.status else {}),
     }
 
 
@@ -128,6 +162,7 @@ def _own_data(result: RunResult) -> Json:
         "cluster": cluster
         and {"distribution": cluster.distribution, "version": str(cluster.version), "endpoint": str(cluster.address)},
         "hosts": [_host_data(own) for own in result.hosts.values()],
+        **({"unaccounted": vars(result.unaccounted)} if result.unaccounted else {}),
     }
 
 

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ...module_utils.errors import refuse
-from ...module_utils.protocol import DRAIN, DrainRequest, NodeReference
+from ...module_utils.protocol import DRAIN, DrainRequest, NodeReference, Taint
 from ..model.step import Run
 from .leaving import LeavingStep
 
@@ -18,15 +18,18 @@ class Drain(LeavingStep):
     node: NodeReference
     allowed: list[str]
     timeout: int
+    taints: list[Taint] = field(default_factory=list)
 
     @property
     def sentence(self) -> str:
-        return "its pods are evicted"
+        return "the pods that do not tolerate its new taint are evicted" if self.taints else "its pods are evicted"
 
     async def act(self, run: Run) -> bool:
         name, started, shown = self.node["name"], run.now(), 0.0
         seconds = min(_SLICE_SECONDS, self.timeout)
-        request = DrainRequest(holder=run.name, node=self.node, allowed=self.allowed, seconds=seconds, pods=None)
+        request = DrainRequest(
+            holder=run.name, node=self.node, allowed=self.allowed, taints=self.taints, seconds=seconds, pods=None
+        )
         while (state := await run.in_cluster(DRAIN, request))["waiting"]:
             request["pods"], waiting, spent = state["pods"], state["waiting"], run.now() - started
             if spent >= self.timeout:

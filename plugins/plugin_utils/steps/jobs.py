@@ -4,18 +4,39 @@ from __future__ import annotations
 
 import asyncio
 import secrets
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 
 from ...module_utils.errors import ConnectionLost, Unreachable, refuse
-from ...module_utils.protocol import COLLECT, JobRequest, JobState
+from ...module_utils.protocol import COLLECT, HostCall, JobRequest, JobState, Request
 from ..model.step import Run
 
 _WAIT_SECONDS = 11  # of one call on the host
 _CALL_SECONDS = 20  # more, for Ansible to connect and start a module
 _RETRY_SECONDS = 2
+_UPLOAD_SECONDS = 3600
 
 
-async def follow(
+async def run(
+    run: Run,
+    host: str,
+    call: HostCall[Request, JobState],
+    request: Callable[[JobRequest], Request],
+    patience: int,
+    seconds: int = 0,
+    uploads: Sequence[str] = (),
+) -> list[str]:
+    """`seconds` is the job's own deadline, if that is not `patience`."""
+
+    async def start(job: JobRequest, deadline: float) -> JobState:
+        return await run.on_host(host, call, request(job), deadline + _UPLOAD_SECONDS * bool(uploads))
+
+    # One that fails has still changed the host.
+    run.result_of(host).changed = True
+    # It may first wait for another run's job, and may have several parts, each with that deadline.
+    return await _follow(run, host, start, patience, 4 * (seconds or patience) + 60)
+
+
+async def _follow(
     run: Run, host: str, start: Callable[[JobRequest, float], Awaitable[JobState]], patience: int, longest: int
 ) -> list[str]:
     """Gives the job's notes. We give up after `patience` of silence, or once the host has let it run past `longest`."""

@@ -1,4 +1,4 @@
-"""The guard that every step of a removal shares."""
+"""The guard of every step that takes a node out of service, for good or for a while."""
 
 from __future__ import annotations
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from ...module_utils.protocol import RUN_SCRIPT, JobRequest, JobState, ScriptJob, ScriptRequest
+from ...module_utils.protocol import RUN_SCRIPT, ScriptJob, ScriptRequest
 from ..model.step import Run, Step
 from . import jobs
 
@@ -14,17 +14,16 @@ class RunScript(Step):
     job: ScriptJob = field(repr=False)
     timeout: int
     effect: str
+    is_lasting: bool = False  # once it has begun, a failure leaves the Node cordoned
 
     @property
     def sentence(self) -> str:
         return self.effect
 
     async def act(self, run: Run) -> bool:
-        async def start(request: JobRequest, seconds: float) -> JobState:
-            own = ScriptRequest(job=request["job"], wait=request["wait"], script=self.job)
-            return await run.on_host(self.host, RUN_SCRIPT, own, seconds)
-
-        # A script that fails has still changed the host.
-        run.result_of(self.host).changed = True
-        await jobs.follow(run, self.host, start, self.timeout, longest=3 * self.job["seconds"])
+        run.result_of(self.host).is_past_undoing |= self.is_lasting
+        job = self.job
+        await jobs.run(
+            run, self.host, RUN_SCRIPT, lambda own: ScriptRequest(**own, script=job), self.timeout, job["seconds"]
+        )
         return True

@@ -35,17 +35,18 @@ class Verify(Step):
     # Where a node needs its certificate requests approved.
     approval: tuple[ApprovalPart, Requester] | None = None
     has_joined_now: bool = False
+    is_member: bool = False  # it has been stopped or changed, and has not joined
     always_changes: ClassVar[bool] = False
 
     @property
     def sentence(self) -> str:
-        return "its Node is verified and labelled"
+        return "its Node is verified" + " and labelled" * (not self.is_member)
 
     async def act(self, run: Run) -> bool:
         result, started = run.result_of(self.host), run.now()
         node, shown, troubled_since = self.node.copy(), started, None
         # After a failure, nobody waits for machines that are yet to boot.
-        node["awaited"] &= self.has_joined_now or not run.is_halted()
+        node["awaited"] &= self.has_joined_now or self.is_member or not run.is_halted()
         while True:
             seconds, objection = min(_PROGRESS_SECONDS, started + self.timeout - run.now()), None
             if self.approval:
@@ -62,7 +63,7 @@ class Verify(Step):
             trouble = state["trouble"] and (objection or Problem(**state["trouble"]))
             # A Node that seems broken, or is a moment from done, is awaited until we know.
             node["awaited"] |= bool(trouble) or state["has_pods_starting"]
-            if state["name"]:
+            if state["name"] and not self.is_member:
                 result.node = state["name"]
                 result.outcome = Outcome.UNFINISHED if state["waiting"] else Outcome.JOINED
                 joined = "; ".join(filter(None, (f"as {state['name']}", state["note"])))
@@ -74,7 +75,8 @@ class Verify(Step):
             if trouble and troubled_since and (is_late or run.now() - troubled_since >= _TROUBLE_SECONDS):
                 raise JoinError(trouble)
             if is_late:
-                fix = "read the kubelet's journal on the host, and /var/lib/kubejoin/record.json, then run again"
+                record = ", and /var/lib/kubejoin/record.json" * (not self.is_member)
+                fix = f"read the kubelet's journal on the host{record}, then run again"
                 raise refuse(f"after kubejoin_join_timeout, {state['waiting']}", fix)
             if run.now() - shown >= _PROGRESS_SECONDS - 1:
                 shown = run.now()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ...module_utils.protocol import WIPE, JobRequest, JobState, WipeJob, WipeRequest
+from ...module_utils.protocol import WIPE, WipeJob, WipeRequest
 from ..model.result import Outcome
 from ..model.step import Run
 from . import jobs
@@ -20,15 +20,10 @@ class Wipe(LeavingStep):
         return "the host is wiped"
 
     async def act(self, run: Run) -> bool:
-        async def start(request: JobRequest, seconds: float) -> JobState:
-            return await run.on_host(
-                self.host, WIPE, WipeRequest(job=request["job"], wait=request["wait"], wipe=self.job), seconds
-            )
-
         result = run.result_of(self.host)
         # A wipe that fails may have taken any part.
         result.outcome, result.is_past_undoing, result.changed = Outcome.PARTLY_REMOVED, True, True
-        timeout = self.job["seconds"]
-        if kept := await jobs.follow(run, self.host, start, timeout, longest=3 * timeout + 60):
+        job = self.job
+        if kept := await jobs.run(run, self.host, WIPE, lambda own: WipeRequest(**own, wipe=job), job["seconds"]):
             result.detail = f"delete these yourself, as they hold secrets of the cluster: {', '.join(kept)}"
         return True

@@ -240,13 +240,24 @@ argument_specs:
         description: How long the credentials in user-data live. By default 2h.
         type: str
       kubejoin_join_timeout:
-        description: How long a join, the wait for Ready, or a drain may take.
+        description: How long a join, the wait for Ready, a drain or a reboot may
+          take.
         type: str
         default: 15m
       kubejoin_drain_allow:
         description: 'What a drain may cost: a list of C(emptydir) (that data is deleted),
           C(unmanaged-pods) (pods with no controller are deleted) and C(local-volumes)
           (pods leave their volumes behind). By default, none of them.'
+        type: raw
+        default: []
+      kubejoin_batch:
+        description: 'How many workers an update may have out of service at once:
+          a number, or a percentage of the inventory''s workers. At least one.'
+        type: raw
+        default: 10%
+      kubejoin_maintenance_commands:
+        description: Shell lines to run while a host is drained for a reboot or an
+          upgrade.
         type: raw
         default: []
       kubejoin_wait_for_first_boot:
@@ -266,3 +277,15 @@ argument_specs:
         description: 'Hosts to drain, wipe and take out, with the playbook C(remove_nodes)
           or the role C(remove). For one run: refused in an inventory.'
         type: raw
+      kubejoin_reboot:
+        description: 'Hosts or groups that C(update_nodes) drains and reboots in turn.
+          For one run: refused in an inventory.'
+        type: raw
+      kubejoin_renew:
+        description: 'Hosts or groups whose certificates C(update_nodes) renews. For
+          one run: refused in an inventory.'
+        type: raw
+      kubejoin_upgrade:
+        description: 'The release to which C(update_nodes) upgrades a kubeadm cluster.
+          For one run: refused in an inventory.'
+        type: str

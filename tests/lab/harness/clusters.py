@@ -33,6 +33,7 @@ PKI = "/etc/kubernetes/pki"
 IDLE_IMAGE = "registry.k8s.io/pause:3.10.1"
 LEASE = "-n kube-system lease kubejoin-nodes"
 JOIN, REMOVE = support.ROOT / "join-cluster.yml", support.ROOT / "remove-nodes.yml"
+STATUS, UPDATE = support.ROOT / "cluster-status.yml", support.ROOT / "update-nodes.yml"
 KUBELET_CONFIGURATION = {
     "apiVersion": "kubelet.config.k8s.io/v1beta1",
     "kind": "KubeletConfiguration",
@@ -246,7 +247,7 @@ class Cluster:
                 return False
             self.lab.clear("cp1")
             self.kubectl("delete nodes -l kubernetes.io/hostname!=cp1 --request-timeout 10s")
-            self.kubectl("delete replicasets,daemonsets,pods,pdb,pvc,pv --all --force --wait=false")
+            self.kubectl("delete deployments,replicasets,daemonsets,pods,pdb,pvc,pv --all --force --wait=false")
             self.kubectl("-n kube-system delete pods --field-selector spec.nodeName!=cp1 --force --wait=false")
             self.kubectl("-n kube-system delete secrets --all")
             self.kubectl(f"delete {LEASE} --ignore-not-found")
@@ -257,12 +258,25 @@ class Cluster:
     def _expired(self, pem: bytes) -> bytes:
         return expired(pem, self.admin.path(f"{PKI}/ca.crt"))
 
-    def expire_certificate(self, machine: Machine) -> None:
+    def expire_certificate(self, machine: Machine, is_missed: bool = True) -> None:
         """Also stops its kubelet."""
         [pair] = machine.sh("systemctl stop kubelet; realpath /var/lib/kubelet/pki/kubelet-client-current.pem").split()
         _, begin, key = machine.path(pair).read_text().rpartition("-----BEGIN")
         machine.write(pair, self._expired(machine.path(pair).read_bytes()).decode() + begin + key, 0o600)
-        self.miss(machine.name)
+        self.miss(*[machine.name] * is_missed)
+
+    def expire_control_plane(self, machine: Machine) -> None:
+        """As after a year with no renewal, and a reboot."""
+        self.expire_certificate(machine, is_missed=False)
+        for path in [*machine.path(PKI).glob("*.crt"), *machine.path(PKI).glob("etcd/*.crt")]:
+            if not path.name.endswith("ca.crt"):
+                signer = "etcd/ca" if "etcd" in str(path.relative_to(machine.path(PKI))) else "ca"
+                signer = "front-proxy-ca" if path.name.startswith("front") else signer
+                path.write_bytes(expired(path.read_bytes(), machine.path(f"{PKI}/{signer}.crt")))
+        for path in machine.path("/etc/kubernetes").glob("*.conf"):
+            if path.name != "kubelet.conf":
+                path.write_text(self.with_expired_certificate(path.read_text()))
+        machine.reboot()
 
     def with_expired_certificate(self, kubeconfig: str) -> str:
         old = yaml.safe_load(kubeconfig)["users"][0]["user"]["client-certificate-data"]
@@ -294,8 +308,8 @@ class Running:
         os.killpg(self.process.pid, number)
         return self.wait()
 
-    def wait(self) -> support.Run:
-        return support.Run(self.process.wait(400), self.log.read_text())
+    def wait(self, seconds: int = 400) -> support.Run:
+        return support.Run(self.process.wait(seconds), self.log.read_text())
 
 
 @dataclass
@@ -344,6 +358,15 @@ class Controller:
 
     def join(self, *arguments: object, **variables: str) -> support.Run:
         return self.play(JOIN, *arguments, **variables)
+
+    def update(self, *arguments: object, **variables: str) -> support.Run:
+        return self.play(UPDATE, *arguments, **variables)
+
+    def status(self, *arguments: object) -> tuple[support.Run, Json]:
+        """With its report, whose hosts are by name."""
+        run = self.play(STATUS, "-e", "kubejoin_report=status.json", *arguments)
+        report = json.loads((self.folder / "status.json").read_text())
+        return run, {**report, "hosts": {host["host"]: host for host in report["hosts"]}}
 
     def remove(self, names: str, *arguments: object, **variables: str) -> support.Run:
         return self.play(REMOVE, "-e", f"kubejoin_remove={names}", *arguments, **variables)

@@ -55,9 +55,9 @@ def expired(home: Path) -> str:
     return run(*gpg, "--armor", "--export")
 
 
-def serve_repository(balancer: Machine, home: Path) -> str:
+def serve_repository(balancer: Machine, home: Path, version: str = VERSION) -> str:
     """Laid out as the Kubernetes project's is. It has containerd too, for want of Debian's archive. Gives its key."""
-    folder, base = balancer.path("/srv/v1.34/deb"), image.debian()
+    folder, base = balancer.path(f"/srv/v{version.rpartition('.')[0]}/deb"), image.debian()
     folder.mkdir(parents=True, exist_ok=True)
     index = ""
     for name in KUBERNETES:
@@ -66,7 +66,7 @@ def serve_repository(balancer: Machine, home: Path) -> str:
             if name == "kubelet"
             else {}
         )
-        index += _package(folder, name, f"{VERSION}-1.1", {f"usr/bin/{name}": image.programs(VERSION) / name, **unit})
+        index += _package(folder, name, f"{version}-1.1", {f"usr/bin/{name}": image.programs(version) / name, **unit})
     paths = [*(f"usr/bin/{name}" for name in _CONTAINERD), f"{_UNITS}/containerd.service"]
     index += _package(folder, "containerd", "1.7", {path: base / path for path in paths})
     (folder / "Packages").write_text(index)
@@ -93,6 +93,24 @@ def write_airgap_folder(folder: Path, containerd_2: bool = False) -> None:
         for name in ("loopback", "ptp", "host-local"):
             archive.add(image.debian() / "usr/lib/cni" / name, name)
     (folder / "SHA256SUMS").write_text("".join(f"{_sha256(path)}  {path.name}\n" for path in folder.iterdir()))
+
+
+def write_release_folder(folder: Path, version: str = VERSION, with_control_plane: bool = True) -> None:
+    """An air-gap folder for an upgrade. etcd's image stays the same."""
+    folder.mkdir()
+    images = image.kubernetes(version) / "opt/images"
+    programs = [image.programs(version) / name for name in KUBERNETES]
+    for path in (*programs, images / "pause.tar", *(images.glob("kube-*") if with_control_plane else ())):
+        (folder / path.name).symlink_to(path)
+    (folder / "SHA256SUMS").write_text("".join(f"{_sha256(path)}  {path.name}\n" for path in list(folder.iterdir())))
+
+
+def install_as_packages(machine: Machine, version: str, home: Path) -> None:
+    """The same programs that it has, from now on dpkg's, and held."""
+    serve_repository(machine, home, version)
+    machine.sh(
+        f"dpkg -i /srv/v*/deb/kube*.deb; apt-mark hold {' '.join(KUBERNETES)}; rm -rf /srv/v* /etc/apt/sources.list"
+    )
 
 
 def strip(machine: Machine) -> None:

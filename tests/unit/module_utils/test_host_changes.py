@@ -20,7 +20,7 @@ def host(tmp_path, monkeypatch):
         for name in filter(str.isupper, vars(layout).keys() & vars(module).keys()):
             monkeypatch.setattr(module, name, str(tmp_path / name))
     monkeypatch.setattr(wiping, "_IN_HOMES", ())
-    monkeypatch.setattr(wiping, "_USERS_KUBECONFIGS", ())
+    monkeypatch.setattr(wiping, "USERS_KUBECONFIGS", ())
     return tmp_path
 
 
@@ -37,7 +37,7 @@ def test_no_host_is_wiped_unless_it_is_as_the_plan_saw_it(host):
         job = {"layout": places, "machine": machine, "cluster": "", "node_uid": "", "ca_cert": "ca", "seconds": 5}
         wiping.wipe_host({**job, "wipe": {"stop": ":", "reset": f"touch {host}/wiped", **lists}})
 
-    with open(scripts.LOCK, "w") as lock, pytest.raises(JoinError, match="another join is running"):
+    with open(scripts.LOCK, "w") as lock, pytest.raises(JoinError, match="another run is at work"):
         fcntl.flock(lock, fcntl.LOCK_EX)
         wipe(planned)
     with pytest.raises(JoinError, match="not the one that the plan saw"):

@@ -87,7 +87,7 @@ def test_a_kubeconfig_need_not_be_allowed_to_read_the_platform(monkeypatch):
     monkeypatch.setattr(cluster_reads, "reach", lambda access: nullcontext(Api()))
     for name in ("labelled_nodes", "_has_ready_node", "find_nodes", "_our_secrets"):
         monkeypatch.setattr(cluster_reads, name, lambda *_: [])
-    request = {"accesses": [{"etcd": None}], "names": [], "host_ids": []}
+    request = {"accesses": [{"etcd": None}], "names": [], "host_ids": [], "all_nodes": False}
     assert cluster_reads._observation({**request, "paths": [INFRASTRUCTURE]}, 0)["objects"] == {INFRASTRUCTURE: None}
     with pytest.raises(JoinError, match="forbidden"):
         cluster_reads._observation({**request, "paths": [POINTER]}, 0)

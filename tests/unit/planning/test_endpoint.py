@@ -1,7 +1,7 @@
 """The virtual address, static pods that hold the endpoint, and a founding's endpoint and manifests."""
 
 import pytest
-from ansible_collections.kubejoin.nodes.plugins.module_utils.errors import JoinError
+from ansible_collections.kubejoin.nodes.plugins.module_utils.errors import JoinError, Problem
 from ansible_collections.kubejoin.nodes.plugins.plugin_utils.distributions import vip
 
 from tests.unit.planned import blockers, row, sent_files
@@ -97,3 +97,43 @@ def test_static_pods_of_the_other_control_planes():
     world = World({"cp2": {}, "cp3": given})
     world.static_pods = {"cp1": KUBE_VIP}
     assert ["static pod kube-vip" in str(row(world.plan(), name).notes) for name in ("cp2", "cp3")] == [True, False]
+
+
+def test_a_founding_resumes_on_the_host_that_holds_the_address_but_not_with_other_networks():
+    def documents(subnet):
+        return {
+            "apiVersion": "kubeadm.k8s.io/v1beta4",
+            "kind": "ClusterConfiguration",
+            "networking": {"podSubnet": subnet},
+        }
+
+    def fail_the_join(host, name, is_done):
+        if name == "join":
+            raise JoinError(Problem("a manifest is refused"))
+
+    world = World()
+    world.control_planes, world.interfere = [], fail_the_join
+    world.consent = {
+        "create": "cp1",
+        "endpoint": "10.0.0.100",
+        "vip": True,
+        "distribution_config": documents("10.1.0.0/16"),
+    }
+    world.facts["cp1"] = own = facts("cp1", ip="10.0.0.1", virtual_address=SEEN)
+    world.run()
+    world.plan()
+    claim = f"{world.inputs.cluster.authority.pins[0]} founder cp1 10.0.0.1\nsettled"
+    own |= {"claim": claim, "leftovers": ["kubelet.conf"]}
+    own["addresses"].append({"interface": "eth0", "address": "10.0.0.100"})
+    assert blockers(world.plan()) == ""
+    world.consent["distribution_config"] = documents("10.2.0.0/16")
+    with pytest.raises(JoinError, match="founded already, with other settings"):
+        world.plan()
+
+
+@pytest.mark.parametrize(
+    ("config", "message"),
+    [({"tls": {"ca_file": "/etc/ca.crt"}}, "lacks /etc/ca.crt"), ({"auth": {"username": "a"}}, "and no password")],
+)
+def test_registries_that_cannot_work_are_blocked(config, message):
+    assert message in blockers(World(workers={"w1": {"registries": {"configs": {"a.example": config}}}}).plan())

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from ....module_utils.protocol import ApiAccess
+from ....module_utils.protocol import ApiAccess, Taint
 from ...model import Cluster, Host
 from .. import certificate_requests
 from ..base import Distribution
-from ..parts import ApprovalPart, CredentialsPart, DirectEtcd, FoundingPart, HostsPart
+from ..parts import ApprovalPart, CredentialsPart, DirectEtcd, FoundingPart, HostsPart, UpkeepPart
 from . import (
     base_config,
     bootstrap,
@@ -17,9 +17,12 @@ from . import (
     node_config,
     observed,
     permissions,
+    registries,
     sharing,
+    upkeep,
     wiping,
 )
+from .upgrade import KubeadmUpgrade
 
 
 class _Hosts(HostsPart):
@@ -32,6 +35,16 @@ class _Hosts(HostsPart):
     traces = (*checks.TRACES, "/var/lib/etcd/member")
     layout = staticmethod(checks.layout)
     wipe = staticmethod(wiping.wipe)
+    expected_files = staticmethod(upkeep.expected)
+
+    def certificates(self, host: Host) -> dict[str, str]:
+        # The kubelet's self-signed one is left out, since nothing verifies it.
+        return {"/var/lib/kubelet/pki/kubelet-server-current.pem": "serving"}
+
+
+class _Upkeep(UpkeepPart):
+    flags_file = staticmethod(upkeep.flags_file)
+    registries = staticmethod(registries.part)
 
 
 class _Credentials(CredentialsPart):
@@ -65,6 +78,8 @@ class Kubeadm(Distribution):
     hosts = _Hosts()
     credentials = _Credentials()
     founding = _Founding()
+    upkeep = _Upkeep()
+    upgrade = KubeadmUpgrade()
     etcd = staticmethod(_etcd)
 
     cluster = staticmethod(observed.cluster)
@@ -73,6 +88,9 @@ class Kubeadm(Distribution):
     problems = staticmethod(diagnosis.problems)
     notes = staticmethod(diagnosis.notes)
     bootstrap = staticmethod(bootstrap.bootstrap)
+
+    def base_taints(self, host: Host) -> list[Taint]:
+        return list(base_config.base_of(host).get("nodeRegistration", {}).get("taints") or ())
 
     def approval(self, host: Host, cluster: Cluster) -> ApprovalPart | None:
         asks = kubelet_config.value_of(host.settings, cluster, "serverTLSBootstrap", "rotate-server-certificates")

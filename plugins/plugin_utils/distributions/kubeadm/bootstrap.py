@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from dataclasses import replace
 
 from ....module_utils.layout import KUBELET_ROOT, RUNTIME_FOLDERS, STAGE
@@ -51,10 +50,8 @@ def _staged(config: Json, spec: NodeSpec, cluster: Cluster, credentials: Credent
     # An earlier attempt's patches must not come back at an upgrade.
     if spec.settings.kubeadm_patches or (spec.facts and spec.facts["leftovers"]):
         staging.commands.append(shell.call("rm", "-rf", node_config.PATCHES))
-    for index, patch in enumerate(spec.settings.kubeadm_patches):
-        name = f"{patch['target']}{index:03}+{patch.get('type', 'strategic')}.json"
-        staging.place(json.dumps(patch["patch"]), f"{config['patches']['directory']}/{name}", 0o600)
-
+    for name, text in node_config.patch_files(spec.settings).items():
+        staging.place(text, f"{config['patches']['directory']}/{name}", 0o600)
     if _marks_its_node(spec):
         staging.files.append(artifacts.authorization(f"Bearer {credentials.token}"))
     return staging

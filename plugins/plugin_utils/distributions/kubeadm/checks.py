@@ -5,11 +5,12 @@ from __future__ import annotations
 from contextlib import suppress
 
 from ....module_utils.errors import JoinError
+from ....module_utils.layout import COMPONENTS, KUBEADM_FLAGS
 from ....module_utils.protocol import EtcdFiles, Json, Layout
 from ...inputs import formats
 from ...inputs.formats import Version
 from ...model import Cluster, Host, NodeSpec
-from . import certificates, releases, shared_settings
+from . import certificates, registries, releases, shared_settings
 from .base_config import base_of
 from .observed import certificates_dir, etcd_data_dir, external_etcd, extra_args
 
@@ -19,10 +20,9 @@ KUBELET_KUBECONFIG = "/etc/kubernetes/kubelet.conf"
 BOOTSTRAP_KUBECONFIG = "/etc/kubernetes/bootstrap-kubelet.conf"
 KUBELET_PAIR = ("/var/lib/kubelet/pki/kubelet-client-current.pem",) * 2
 ADMIN_KUBECONFIG = "/etc/kubernetes/admin.conf"
-COMPONENTS = ("kube-apiserver", "kube-controller-manager", "kube-scheduler", "etcd")
 TRACES = (KUBELET_KUBECONFIG, BOOTSTRAP_KUBECONFIG, *(f"{MANIFESTS}/{name}.yaml" for name in COMPONENTS))
 _KUBELET_SETTINGS = (
-    "/var/lib/kubelet/kubeadm-flags.env",
+    KUBEADM_FLAGS,
     "/etc/default/kubelet",
     "/etc/sysconfig/kubelet",
     "/etc/kubernetes/kubelet.env",  # Kubespray's
@@ -108,6 +108,7 @@ def layout(host: Host, cluster: Cluster) -> Layout:
         "runtimes": runtimes(base),
         "leftovers": leftovers(host, base),
         "paths": [
+            *registries.tls_files(host.settings),
             *shared_settings.kubelet_files(host, cluster).values(),
             *(files_of_the_api_server(cluster) if host.is_control_plane else ()),
         ],

@@ -28,5 +28,5 @@ kubeadm_forget_old_endpoint() {
 kubeadm_blame_endpoint() {
   kubejoin_answers "$(kubeadm_own_url "$kubeadm_port" | cut -d/ -f3)" 2>/dev/null && ! kubejoin_answers "$KUBEJOIN_ADDRESS" 2>"$kubejoin_stage/try" || return 0
   echo "the API server is up, but the endpoint $KUBEJOIN_ADDRESS does not lead to it: $(cat "$kubejoin_stage/try")"
-  kubejoin_fail "Correct kubejoin_endpoint or the load balancer, and run the same command again"
+  kubejoin_fail "Correct kubejoin_endpoint or the load balancer, or set kubejoin_vip, and run the same command again"
 }

@@ -10,11 +10,12 @@ from ....module_utils.layout import STAGE
 from ....module_utils.protocol import Json
 from ...inputs import documents
 from ...inputs.network import Endpoint
-from ...model import Cluster, Credentials, NodeSpec
+from ...inputs.variables import Settings
+from ...model import Cluster, Credentials, Host, NodeSpec
 from .. import kubelet
 from ..blanks import Blanks
 from . import init_configuration, join_configuration
-from .base_config import finds_address_only_to_advertise
+from .base_config import base_of, finds_address_only_to_advertise
 from .checks import bind_port, kubeadm_version
 from .join_configuration import DEFAULT_CA_CERT_PATH
 from .observed import against_token_discovery, certificates_dir
@@ -22,6 +23,17 @@ from .observed import against_token_discovery, certificates_dir
 DISCOVERY_FILE = f"{STAGE}/discovery.conf"
 # kubeadm needs them again at every upgrade, so they outlast the join.
 PATCHES = "/etc/kubernetes/kubejoin-patches"
+
+
+def patches_folder(host: Host) -> str:
+    return str(base_of(host).get("patches", {}).get("directory") or PATCHES)
+
+
+def patch_files(settings: Settings) -> dict[str, str]:
+    return {
+        f"{patch['target']}{index:03}+{patch.get('type', 'strategic')}.json": json.dumps(patch["patch"])
+        for index, patch in enumerate(settings.kubeadm_patches)
+    }
 
 
 def discovery_path(base: Json, cluster: Cluster) -> str | None:

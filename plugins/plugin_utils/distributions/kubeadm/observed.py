@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import re
 from contextlib import suppress
 
 from ....module_utils.api_paths import CLUSTER_INFO
@@ -17,6 +18,8 @@ KUBEADM_CONFIG = "/api/v1/namespaces/kube-system/configmaps/kubeadm-config"
 API_SERVERS = "/apis/discovery.k8s.io/v1/namespaces/default/endpointslices/kubernetes"
 KUBELET_CONFIG = "/api/v1/namespaces/kube-system/configmaps/kubelet-config"
 PATHS = (CLUSTER_INFO, KUBEADM_CONFIG, KUBELET_CONFIG, API_SERVERS, ANONYMOUS_DISCOVERY)
+# In a cluster's details, beside its ClusterConfiguration.
+OUR_DETAILS = ("kubelet", "hides_cluster_info")
 DEFAULT_CERTIFICATES_DIR = "/etc/kubernetes/pki"
 
 
@@ -64,8 +67,19 @@ def cluster(observation: Observation) -> Cluster | None:
         has_ready_node=observation["has_ready_node"],
         live=True,
         families=families(config),
+        mixed_versions=_mixed_versions(observation["components"], config),
         details={**config, "kubelet": kubelet, "hides_cluster_info": not objects[ANONYMOUS_DISCOVERY]},
     )
+
+
+def _mixed_versions(components: dict[str, list[str]], config: Json) -> tuple[str, ...]:
+    """A patch release of one component alone, or a stale one in the configuration, is no upgrade under way."""
+    noted = re.findall(r"^v\d+\.\d+\.\d+", str(config.get("kubernetesVersion")))
+    texts = {*noted, *(text for each in components.values() for text in each)}
+    is_mixed = (
+        len({formats.version(text, "") for text in texts}) > 1 or len({*components.get("kube-apiserver", ())}) > 1
+    )
+    return tuple(sorted(texts)) if is_mixed else ()
 
 
 def families(config: Json) -> tuple[int, ...]:

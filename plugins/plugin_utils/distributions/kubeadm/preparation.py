@@ -9,7 +9,9 @@ from ....module_utils.errors import refuse
 from ....module_utils.layout import STAGE
 from ....module_utils.protocol import Json
 from ... import shell
+from ...inputs.formats import Version
 from ...inputs.provisioning import File
+from ...inputs.variables import Settings
 from ...model import Cluster, NodeSpec, ScriptStep
 from .. import artifacts
 from . import checks, needs, releases
@@ -34,7 +36,7 @@ _SUPPORTED = (
     "Debian 12 or 13, Ubuntu 22.04, 24.04 or 26.04, RHEL 9 or 10 or a rebuild, Amazon Linux 2023, Flatcar or "
     "Fedora CoreOS"
 )
-_SUMS = "SHA256SUMS"
+SUMS = "SHA256SUMS"
 _KEY = f"{STAGE}/repository-key.asc"
 
 
@@ -50,8 +52,7 @@ def plan(spec: NodeSpec, cluster: Cluster) -> Preparation:
     settings, facts = spec.settings, spec.facts
     if not settings.prepare:
         return Preparation()
-    release = re.fullmatch(r"v(\d+\.\d+\.\d+)", str(cluster.version))
-    if not release:
+    if not re.fullmatch(r"v\d+\.\d+\.\d+", str(cluster.version)):
         raise refuse(
             f"{cluster.version} names no release to install", "write it as v1.34.3", "kubejoin_kubernetes_version"
         )
@@ -60,11 +61,6 @@ def plan(spec: NodeSpec, cluster: Cluster) -> Preparation:
         if not (settings.airgap_dir or any(re.fullmatch(pattern, facts["system"]) for pattern in SYSTEMS.values())):
             fix = f"use {_SUPPORTED}, set kubejoin_airgap_dir, or prepare it yourself"
             raise refuse(f"{facts['system']} is not supported", fix, "kubejoin_prepare")
-    if (settings.mirror or "").startswith("http:") and not settings.repository_key:
-        raise refuse(
-            "over plain http, anyone on the way could swap its key", "set kubejoin_repository_key", "kubejoin_mirror"
-        )
-
     networking: Json = cluster.details.get("networking") or {}
     direct = [*(each.host for each in (*spec.addresses, cluster.endpoint) if each), spec.peer, ".svc"]
     direct += [
@@ -102,20 +98,34 @@ def plan(spec: NodeSpec, cluster: Cluster) -> Preparation:
         ),
     )
     variables = shell.variables(
-        prepare_version=release[1],
-        prepare_packages=f"{settings.mirror or PACKAGES}/v{cluster.version.major}.{cluster.version.minor}",
-        prepare_binaries=f"{settings.mirror or BINARIES}/{cluster.version}/bin/linux",
         prepare_cni=f"{settings.mirror or CNI_PLUGINS}/{CNI_VERSION}",
-        prepare_key=_KEY,
         prepare_programs=" ".join(checks.programs_for(cluster.version)),
         prepare_sockets=" ".join(checks.runtimes(base_of(spec.host))),
     )
     family = settings.os_family
     traits = shell.traits(**dict.fromkeys(ways, True), os_family=family, flatcar=family in (None, "flatcar"))
     names = (f"prepare_{name}.sh" for name in ("host", "programs", "swap", "release", "containerd"))
-    library = variables | traits | artifacts.library() | shell.functions(__file__, *names)
-    files = (File(_KEY, settings.repository_key.encode(), 0o600),) if settings.repository_key else ()
-    return Preparation(steps, library, files, _uploads(spec, cluster))
+    library = sources(settings, cluster.version) | variables | traits | shell.functions(__file__, *names)
+    return Preparation(steps, library, key_files(settings), _uploads(spec, cluster))
+
+
+def sources(settings: Settings, release: Version) -> shell.Library:
+    """Where that release's programs come from."""
+    if (settings.mirror or "").startswith("http:") and not settings.repository_key:
+        raise refuse(
+            "over plain http, anyone on the way could swap its key", "set kubejoin_repository_key", "kubejoin_mirror"
+        )
+    variables = shell.variables(
+        prepare_version=str(release)[1:],
+        prepare_packages=f"{settings.mirror or PACKAGES}/v{release.major}.{release.minor}",
+        prepare_binaries=f"{settings.mirror or BINARIES}/{release}/bin/linux",
+        prepare_key=_KEY,
+    )
+    return variables | artifacts.library()
+
+
+def key_files(settings: Settings) -> tuple[File, ...]:
+    return (File(_KEY, settings.repository_key.encode(), 0o600),) if settings.repository_key else ()
 
 
 def _replacing_containerd(spec: NodeSpec, cluster: Cluster) -> list[ScriptStep]:
@@ -154,4 +164,4 @@ def _uploads(spec: NodeSpec, cluster: Cluster) -> tuple[str, ...]:
         wanted.append(needs.containerd_archive(spec)[1] or "containerd-<version>-linux-<arch>.tar.gz")
     if "containerd" in lacking:
         wanted.append("runc")
-    return artifacts.from_airgap(spec, [_SUMS, *wanted]) if wanted else ()
+    return artifacts.from_airgap(spec, [SUMS, *wanted]) if wanted else ()

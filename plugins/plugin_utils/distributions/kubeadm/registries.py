@@ -7,12 +7,14 @@ import re
 from urllib.parse import urlsplit
 
 from ....module_utils.errors import Problem
-from ....module_utils.layout import STAGE
+from ....module_utils.layout import CONTAINERD_CONFIG, REGISTRY_FILES, STAGE
+from ....module_utils.member_protocol import ExpectedFiles
 from ....module_utils.protocol import Json
 from ... import shell
 from ...inputs.provisioning import File
 from ...inputs.variables import Settings
 from ...model import Bootstrap, ScriptStep
+from .. import expected_files
 
 _SETTING = "kubejoin_registries"
 _HOST = r"(?:[-A-Za-z0-9_]+(?:\.[-A-Za-z0-9_]+)*|\[[0-9a-fA-F:]+\])(?::\d{1,5})?"
@@ -76,19 +78,35 @@ def _passwords(configs: Json) -> str:
     return "".join(f"{line} {_MARK}\n" for line in lines)
 
 
+def _hosts_files(registries: Json) -> dict[str, str]:
+    configs = registries.get("configs", {})
+    names = [*registries.get("mirrors", {}), *(name for name, config in configs.items() if config.get("tls"))]
+    return {f"{'_default' if name == _ANY else name}/hosts.toml": _hosts_file(name, registries) for name in names}
+
+
+def tls_files(settings: Settings) -> list[str]:
+    sections = (each.get("tls", {}) for each in (settings.registries or {}).get("configs", {}).values())
+    return list(dict.fromkeys(path for tls in sections for key, path in tls.items() if key.endswith("_file") and path))
+
+
+def expected(settings: Settings) -> list[ExpectedFiles]:
+    registries, folder = settings.registries or {}, REGISTRY_FILES.partition("/*")[0]
+    hosts = {f"{folder}/{name}": text.encode() for name, text in _hosts_files(registries).items()}
+    passwords = {CONTAINERD_CONFIG: _passwords(registries.get("configs", {})).encode()}
+    return [
+        expected_files.matching("registries", REGISTRY_FILES, hosts, rf"(?s)\A{_MARK}\n.*"),
+        # The plugin's name depends on the file's version.
+        expected_files.matching("registries", CONTAINERD_CONFIG, passwords, rf"(?m)(?:\.configs\.|^  ).* {_MARK}$"),
+    ]
+
+
 def part(settings: Settings) -> Bootstrap:
     """With no registries, it takes out what it has written before."""
     registries = settings.registries or {}
     configs = registries.get("configs", {})
-    names = [*registries.get("mirrors", {}), *(name for name, config in configs.items() if config.get("tls"))]
-    texts = {
-        f"hosts/{'_default' if name == _ANY else name}/hosts.toml": _hosts_file(name, registries) for name in names
-    }
+    texts = {f"hosts/{name}": text for name, text in _hosts_files(registries).items()}
     texts["passwords.toml"] = _passwords(configs)
-    tls_files = [
-        path for each in configs.values() for key, path in each.get("tls", {}).items() if key.endswith("_file")
-    ]
-    code = shell.call("kubeadm_configure_registries", *dict.fromkeys(filter(None, tls_files)))
+    code = shell.call("kubeadm_configure_registries", *tls_files(settings))
     return Bootstrap(
         files=tuple(File(f"{STAGE}/registries/{name}", text.encode(), 0o600) for name, text in texts.items()),
         library=shell.functions(__file__, "prepare_containerd.sh", "registries.sh"),

@@ -9,7 +9,7 @@ from ....module_utils.errors import Problem
 from ... import shell
 from ...inputs import network
 from ...model import Cluster, Host, NodeSpec, ScriptStep
-from . import kubelet_config
+from . import kubelet_config, registries
 from .base_config import base_of
 from .observed import extra_args
 
@@ -69,6 +69,8 @@ def problems(spec: NodeSpec, cluster: Cluster) -> list[Problem]:
     if facts and not settings.has_own_setup:
         present = {*facts["paths"], *(file.path for file in settings.files)}
         found += [_missing_file(*each) for each in kubelet_files(spec.host, cluster).items() if each[1] not in present]
+        lacking = (path for path in registries.tls_files(settings) if path not in present)
+        found += [Problem(f"this host lacks {p}", "add it to kubejoin_files", "kubejoin_registries") for p in lacking]
     # The user's own folder of patches may correct anything, and we cannot read it.
     if "patches" in base_of(spec.host):
         return found

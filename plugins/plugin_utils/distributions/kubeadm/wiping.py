@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from glob import escape
 
+from ....module_utils.layout import SNAPSHOTS
 from ....module_utils.protocol import Wipe
 from ... import shell
 from ...model import Cluster, Host
@@ -42,7 +43,11 @@ def wipe(host: Host, cluster: Cluster, is_control_plane: bool) -> Wipe:
         own_mounts=[],
         admin_kubeconfigs=list(_ADMINS),
         programs=["kubeadm"],
-        kept=[*([escape(encryption)] if encryption else []), *(f"{folder}/*.db" for folder in own_etcd)],
+        kept=[
+            *([escape(encryption)] if encryption else []),
+            *(f"{folder}/*.db" for folder in own_etcd),
+            f"{SNAPSHOTS}/*",
+        ],
         searched=["/etc/kubernetes"],
         of_control_plane=[f"{MANIFESTS}/kube-apiserver.yaml", f"{MANIFESTS}/etcd.yaml"],
     )

@@ -44,6 +44,7 @@ class OpenShift(Distribution):
     observed_paths = (*_POINTERS, INFRASTRUCTURE)
     kubelet_takes_labels = False
     registers_by_approval = True
+    upgraded_by = "`oc adm upgrade`"
 
     def approval(self, host: Host, cluster: Cluster) -> ApprovalPart:
         return certificate_requests.decide

@@ -24,6 +24,16 @@ def traces(data_dir: str) -> tuple[str, ...]:
     return tuple(f"{data_dir}/{path}" for path in below)
 
 
+def certificates(data_dir: str) -> dict[str, str]:
+    of_server = ["serving-kube-apiserver", "client-admin", "client-controller", "client-scheduler"]
+    of_server += ["client-kube-apiserver", "client-auth-proxy", "etcd/server-client", "etcd/peer-server-client"]
+    return {
+        f"{data_dir}/agent/serving-kubelet.crt": "",
+        **{f"{data_dir}/server/tls/{name}.crt": "" for name in of_server},
+        **{f"{data_dir}/server/tls/{name}-ca.crt": "authority" for name in ("server", "client", "etcd/server")},
+    }
+
+
 def layout(flavour: Flavour, host: Host) -> Layout:
     data_dir = data_dir_of(flavour, host)
     return {

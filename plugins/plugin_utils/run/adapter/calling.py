@@ -14,7 +14,7 @@ from ansible.plugins.action import ActionBase
 from ....module_utils import calls
 from ....module_utils.cluster_calls import CLUSTER_CALLS
 from ....module_utils.errors import ConnectionLost, JoinError, Problem, Unreachable, problems_of, refuse, scrub
-from ....module_utils.protocol import JOIN, ApiAccess, Call, Json
+from ....module_utils.protocol import ApiAccess, Call, Json
 from .input_files import InputFiles
 from .values import plain
 
@@ -51,7 +51,7 @@ def over_connection(order: Order, action: ActionBase, task_vars: dict[str, Any])
     answer: str | JoinError
     try:
         request = order.request
-        if order.call is JOIN:
+        if "uploads" in request:
             files = InputFiles(action._loader, task_vars)
             request = {**request, "uploads": [_upload(action, files.find(name)) for name in request["uploads"]]}
         result = action._execute_module(

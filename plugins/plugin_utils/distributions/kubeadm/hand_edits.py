@@ -1,0 +1,67 @@
+"""What kubeadm would discard at an upgrade: the difference between a host's files, and those that it generates."""
+
+from __future__ import annotations
+
+import json
+import re
+from typing import Any
+
+from ....module_utils.errors import Problem, collecting, within
+from ....module_utils.member_protocol import UpgradeFacts
+from ....module_utils.protocol import Json
+from ...inputs import documents
+
+_KUBELET_FILE = "config.yaml"
+# kubeadm's own doing: they differ between a founder and a joiner, or between its releases.
+_NO_EDIT = re.compile(
+    r"--(initial-cluster.*|experimental-(initial-corrupt-check|watch-progress-notify-interval)|flex-volume-plugin-dir)"
+    r"|the volume (flexvolume-dir|etc-pki|.*ca-certificates)|apiVersion|kind|containerRuntimeEndpoint|cgroupDriver"
+)
+_UNSET: tuple[object, ...] = (None, "", "0", "0s", 0, [], {})
+
+
+def _of_pod(pod: Json) -> Json:
+    spec = pod["spec"]
+    container, *others = spec["containers"]
+    words = [word.partition("=") for word in (*container.get("command", ()), *container.get("args", ()))]
+    return {
+        **{name: sorted(value for other, _, value in words if other == name) for name, _, _ in words},
+        **{f"the variable {each['name']}": each for each in container.get("env", ())},
+        **{f"the volume {each['name']}": each for each in spec.get("volumes", ())},
+        **{f"the container {each['name']}": each for each in (*others, *spec.get("initContainers", ()))},
+        "its resources": container.get("resources"),
+        "its hostAliases": spec.get("hostAliases"),
+    }
+
+
+def _leaves(value: Any, path: str = "") -> Json:
+    if not isinstance(value, dict):
+        # `false` is a choice, though it equals 0.
+        return {} if value in _UNSET and value is not False else {path: json.dumps(value)}
+    return {
+        leaf: text for key, each in value.items() for leaf, text in _leaves(each, f"{path}.{key}".strip(".")).items()
+    }
+
+
+def _settings(name: str, text: str) -> Json:
+    document = documents.load_one(text)
+    return _leaves(document) if name == _KUBELET_FILE else _of_pod(document)
+
+
+def problems(facts: UpgradeFacts) -> list[Problem]:
+    """Only names are told, since a value may be secret. What kubeadm would merely add is no edit."""
+    found: list[Problem] = []
+    for name, text in facts["files"].items():
+        path = f"/var/lib/kubelet/{name}" if name == _KUBELET_FILE else f"/etc/kubernetes/manifests/{name}"
+        with collecting(found), within(path):
+            generated = [_settings(name, each[name]) for each in facts["generated"] if name in each]
+            edited = [
+                key
+                for key, value in _settings(name, text).items()
+                if value and not _NO_EDIT.fullmatch(key) and all(each.get(key) != value for each in generated)
+            ]
+            if generated and edited:
+                source = "kubelet-config" if name == _KUBELET_FILE else "kubeadm-config"
+                fix = f"put that in the ConfigMap {source} or in kubejoin_kubeadm_patches, or undo it in the file"
+                found.append(Problem(f"kubeadm would discard these edits of {path}: {', '.join(edited)}", fix))
+    return found

@@ -1,0 +1,8 @@
+---
+galaxy_info:
+  author: The kubejoin.nodes maintainers
+  description: Shows how the hosts of the play are, and changes nothing
+  license: Apache-2.0
+  min_ansible_version: "2.16"
+allow_duplicates: true
+dependencies: []

@@ -1,0 +1,3 @@
+---
+- name: Update the cluster's nodes
+  ansible.builtin.import_playbook: kubejoin.nodes.update_nodes
