@@ -163,6 +163,9 @@ def snapshot(files: EtcdFiles, path: str) -> list[str]:
             os.fsync(file.fileno())
         if not _ends_in_its_hash(draft):
             raise ValueError("its hash is wrong")
+        # An earlier attempt's may be the only one from before etcd itself was upgraded.
+        if os.path.exists(path):
+            os.rename(path, f"{path}.{os.path.getmtime(path):.0f}")
         draft.replace(path)
     except (*_FAULTS, KeyError) as error:
         draft.unlink(missing_ok=True)

@@ -80,9 +80,7 @@ def test_a_small_cluster_is_checked_upgraded_and_can_be_restored(lab, controller
 
     # The running kubelet knows this gate, and the next does not.
     flags = "/var/lib/kubelet/kubeadm-flags.env"
-    worker.sh(
-        f"""cp {flags} /root/flags; sed -i 's/"$/ --feature-gates=PDBUnhealthyPodEvictionPolicy=true"/' {flags}"""
-    )
+    worker.sh(f"""cp {flags} /root/flags; sed -i 's/"$/ --feature-gates=ElasticIndexedJob=true"/' {flags}""")
     worker.sh("systemctl restart kubelet")
     controller.update(*UPGRADE).failed_with("w1: the step 'try the new kubelet' failed", "unrecognized feature gate")
     assert PREVIOUS in first.sh("kubeadm version") and not first.path(SNAPSHOT).exists()

@@ -61,15 +61,15 @@ def plan(inputs: PlanInput, outside: Outside) -> Plan:
     for row in rows:
         row.about_identity |= bool(inputs.selection.common.upgrade)
 
-    def lanes(lists: list[list[Step]], stops_run: bool) -> list[Lane]:
-        return [Lane(steps, stops_run) for steps in lists if steps]
+    def lanes(lists: list[list[Step]]) -> list[Lane]:
+        return [Lane(steps, stops_run=True) for steps in lists if steps]
 
     in_turn = sorted(works, key=lambda work: not work.member.is_control_plane)
     stages = [
-        Stage(lanes([work.kubelet for work in works], False), parallel=inputs.selection.common.parallel),
+        Stage(lanes([work.kubelet for work in works]), parallel=inputs.selection.common.parallel),
         *upgrading.stages,
-        Stage(lanes([work.by_api for work in works], False)),
-        Stage(lanes([work.on_host for work in in_turn], True), parallel=1),
+        Stage(lanes([work.by_api for work in works])),
+        Stage(lanes([work.on_host for work in in_turn]), parallel=1),
         *roll.stages(upgrading.before_workers),
         *reboot.last_stage(turns, rows, inputs),
     ]
@@ -190,6 +190,8 @@ def _name_the_rest(differences: list[Difference], work: _Work, node: Node, input
             )
         elif each.setting in _ON_HOST and not is_reached:
             work.row.notes.append(f"{each}. That needs SSH: re-image it, or add -e kubejoin_via=ssh")
+        elif each.setting == "kubeadm_patches":
+            work.row.notes.append(f"{each}. They are applied when it is upgraded")
         else:
             work.row.notes.append(f"{each}. An update leaves that as it is")
 

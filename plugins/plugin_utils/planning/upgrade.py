@@ -137,11 +137,12 @@ def _first(due: list[Turn], target: Version, inputs: PlanInput) -> Turn | None:
 
 
 def _snapshot(first: Turn | None, turns: list[Turn], target: Version, inputs: PlanInput) -> list[Lane]:
-    """The one from before the first change is the one to keep."""
+    """Anew at each attempt, until an API server has the new version."""
     access = etcd.access(inputs)
     changing = [turn for turn in turns if turn.member.is_control_plane and turn.running]
-    has_begun = any(_step_reached(turn.member, target) for turn in changing) or (
-        len(set(inputs.survey["versions"].values())) > 1
+    has_begun = len({*inputs.survey["versions"].values()} - {""}) > 1 or any(
+        _step_reached(turn.member, target) and inputs.survey["versions"].get(turn.node.name) == str(target)
+        for turn in changing
     )
     if not (changing and isinstance(access, DirectEtcd)) or has_begun:
         return []

@@ -40,8 +40,9 @@ def of_host(own: HostUpgrade, turn: Turn) -> list[Problem]:
     if own.member["upgrade"] and not own.member["upgrade"].startswith(f"{own.target} "):
         begun = own.member["upgrade"].split()[0]
         problems.append(Problem(f"its upgrade to {begun} is not finished", f"run with {_SETTING}={begun} first"))
-    if not (own.node.ready or turn.is_resumed):
-        problems.append(Problem(f"its Node is not Ready: {own.node.not_ready_because}", "mend it, or use --limit"))
+    if not ((own.node.ready and own.member["kubelet_words"]) or turn.is_resumed):
+        why = "its kubelet does not run" if own.node.ready else f"its Node is not Ready: {own.node.not_ready_because}"
+        problems.append(Problem(why, "mend it, or leave it out with --limit"))
     return problems
 
 

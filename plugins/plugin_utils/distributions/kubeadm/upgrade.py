@@ -80,7 +80,8 @@ class KubeadmUpgrade(UpgradePart):
         control_plane = facts["control_plane"]
         version = control_plane["images"].get("kube-apiserver") if control_plane else None
         configuration = _configuration(cluster, version or cluster.version)
-        # A worker's kubelet file does not depend on the address, but kubeadm insists on one.
+        # A worker's kubelet file depends on neither, but kubeadm wants an address, and no CA without its key.
+        configuration |= {} if control_plane else {"certificatesDir": "/nonexistent"}
         local = network.endpoint((control_plane and control_plane["endpoint"]) or "192.0.2.1:6443", "its manifest")
         init = {
             "apiVersion": configuration.get("apiVersion"),
