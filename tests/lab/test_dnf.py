@@ -7,6 +7,7 @@ import pytest
 
 from tests.lab.harness import image
 from tests.lab.harness.image import run
+from tests.unit.fleet import Fleet
 from tests.unit.planned import preparation_parts, user_data, written_files
 
 PACKAGES = "dnf,rpm,createrepo-c,gpg,gpg-agent,curl,ca-certificates"
@@ -84,3 +85,19 @@ def test_the_exact_version_is_installed_and_held(root):
 def test_a_wrong_key_installs_nothing(root):
     assert "signature" in prepare(root, repository_key=(root / "srv/other.asc").read_text()).stderr
     assert not (root / "usr/bin/kubeadm").exists() and inside(root, "dnf -qy makecache").returncode == 0
+
+
+def test_an_upgrade_stages_the_packages_and_keeps_them_held(root):
+    assert prepare(root).returncode == 0
+    fleet = Fleet(1, 0, "v1.34.3")
+    program = {"path": "/usr/bin/x", "version": "v1.34.3", "packager": "dnf", "is_writable": True}
+    fleet.upgrade_facts["cp1"] = {"programs": dict.fromkeys(("kubeadm", "kubelet", "kubectl"), program)}
+    fleet.update(upgrade="1.34.30", mirror="file:///srv")
+    staging, _, finishing = (text.partition("\nkubejoin_keep_lock\n")[0] for _, text in fleet.scripts)
+    done = inside(root, f"{staging}\nkubeadm_stage </dev/null >&2; kubeadm; /var/lib/kubejoin/upgrade/kubelet")
+    assert done.stdout == "v1.34.3\nKubernetes v1.34.30\n", done.stderr
+    installing = (
+        "kubeadm_install kubeadm kubelet kubectl </dev/null >&2; kubelet; grep -c ^exclude /etc/yum.repos.d/k*s.repo"
+    )
+    done = inside(root, f"{finishing}\n{installing}")
+    assert done.stdout == "Kubernetes v1.34.30\n1\n", done.stderr

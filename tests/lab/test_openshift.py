@@ -169,6 +169,7 @@ def test_what_openshift_cannot_do_is_refused(cluster, controller):
     controller.play("kubejoin.nodes.remove_nodes", "-e", "kubejoin_remove=master").failed_with(
         "operators remove control planes"
     )
+    controller.update("-e", "kubejoin_upgrade=1.35.0").failed_with("`oc adm upgrade`")
 
 
 def test_a_rendered_pool_applies_and_the_hosts_own_files_win(cluster, controller, tmp_path):

@@ -288,3 +288,20 @@ def test_servers_share_a_virtual_address(lab, cluster, flavour, controller):
     first.sh("systemctl stop rke2-server")
     until(lambda: "10.77.0.100" in second.sh("ip address"), "the second server to take the address", 20)
     assert "10.77.0.100" not in first.sh("ip address")
+
+
+@pytest.mark.parametrize("flavour", ["k3s"])
+def test_members_get_labels_and_reboots_and_the_rest_is_refused(lab, cluster, flavour, one_server, controller):
+    lab.boot(a1=43)
+    controller.inventory({"s1": {}}, {"a1": {"labels": {"old": "x"}}}, prepare=True, mirror=rancher.MIRROR)
+    controller.join().succeeded()
+    controller.inventory({"s1": {}}, {"a1": {"labels": {"new": "y"}}})
+    run, report = controller.status()
+    assert run.succeeded() and len(report["hosts"]["a1"]["drift"]) == 2 and report["hosts"]["s1"]["etcd"] == "member"
+    with lab.allowing_reboots() as rebooted:
+        controller.update("-e", "kubejoin_reboot=all").succeeded()
+    labels = cluster.nodes()["a1"]["metadata"]["labels"]
+    assert rebooted == ["s1", "a1"] and "new" in labels and "old" not in labels
+    controller.update("-e", "kubejoin_renew=all").failed_with("kubejoin_renew: is for kubeadm")
+    controller.update("-e", "kubejoin_upgrade=1.35.0").failed_with("system-upgrade-controller")
+    controller.update("-e", '{"kubejoin_kubelet_args": {"v": 2}}').failed_with("cannot change that on k3s")

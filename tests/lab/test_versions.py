@@ -31,6 +31,8 @@ def test_control_planes_and_workers_join_and_leave(lab, controller):
     assert {node["status"]["nodeInfo"]["kubeletVersion"][:5] for node in cluster.nodes().values()} == {"v1.30"}
     assert not second.path("/etc/kubernetes/manifests/etcd.yaml").exists()
     assert controller.join().succeeded().changed == 0
+    controller.status()[0].succeeded()
+    assert controller.update("--limit", "w1", "-e", '{"kubejoin_kubelet_args": {"v": 2}}').succeeded().changed
 
     controller.play("kubejoin.nodes.remove_nodes", "-e", "kubejoin_remove=cp2").succeeded()
     assert "cp2" not in cluster.nodes() and not second.path(f"{PKI}/ca.key").exists()

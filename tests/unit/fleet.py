@@ -190,7 +190,14 @@ class Fleet(World):
             **self.upgrade_facts.get(host, {}),
         }
 
+    def _noted_script(self, host, job):
+        [text] = (base64.b64decode(file["content"]).decode() for file in job["files"] if file["path"] == SCRIPT)
+        self.scripts.append((host, text))
+        assert f"kubejoin_require_boot {self.machines[host]['boot_id']}\n" in text
+        return text
+
     def _stage(self, host, request):
+        self._noted_script(host, request["work"]["script"])
         self.upgrade_facts.setdefault(host, {})["staged"] = request["work"]["version"]
         return self._done(host, request)
 
@@ -201,10 +208,8 @@ class Fleet(World):
         return self._done(host, request)
 
     def _run_script(self, host, request):
-        [text] = (base64.b64decode(f["content"]).decode() for f in request["script"]["files"] if f["path"] == SCRIPT)
+        text = self._noted_script(host, request["script"])
         own, target = self.machines[host], f"v{self.consent.get('upgrade', '').lstrip('v')}"
-        self.scripts.append((host, text))
-        assert f"kubejoin_require_boot {own['boot_id']}\n" in text
         if command := re.search(r"; kubeadm_upgrade (\w+)", text):
             self._stopping(host)
             assert self.snapshots and all(self.upgrade_facts[name]["staged"] for name in self.play_hosts)

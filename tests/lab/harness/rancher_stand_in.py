@@ -378,6 +378,9 @@ def be_node(config, url, token, roles):
     status, answer = retrying(lambda: request(own, host, 6443, "POST", "/api/v1/nodes", node))
     if status not in (201, 409):
         sys.exit(f"kubelet exited: {answer}")
+    if status == 409:
+        backend("PATCH", f"/api/v1/nodes/{name}", {"metadata": {"labels": node["metadata"]["labels"]}})
+    boot_id = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
     if roles:
         backend(
             "PATCH",
@@ -387,7 +390,7 @@ def be_node(config, url, token, roles):
     while True:
         ready = {"type": "Ready", "status": "True", "lastHeartbeatTime": time.strftime("%FT%TZ", time.gmtime())}
         status = {"conditions": [ready], "addresses": [{"type": "InternalIP", "address": own_ip(config)}]}
-        beat = {"status": {**status, "nodeInfo": {"kubeletVersion": VERSION}}}
+        beat = {"status": {**status, "nodeInfo": {"kubeletVersion": VERSION, "bootID": boot_id}}}
         retrying(lambda beat=beat: request(own, host, 6443, "PATCH", f"/api/v1/nodes/{name}/status", beat))
         with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
             systemd.sendto(b"READY=1", os.environ["NOTIFY_SOCKET"])

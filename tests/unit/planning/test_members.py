@@ -146,7 +146,7 @@ def test_an_upgrade_lists_what_it_cannot_reach_and_a_patch_release_drains_nothin
     fleet.limit, fleet.upgrade_facts["w2"] = None, {"staged": "never"}
     assert not problems(result := fleet.update(upgrade=NEW))
     assert "it stays at v1.34.1" in result.hosts["w2"].notes[0] and ("cp1", "drain") not in fleet.calls
-    assert "--skip-phases=addon/coredns,addon/kube-proxy" in fleet.scripts[0][1]
+    assert "--skip-phases=addon/coredns,addon/kube-proxy" in "".join(text for _, text in fleet.scripts)
 
 
 def test_a_join_into_a_half_upgraded_cluster_is_blocked():

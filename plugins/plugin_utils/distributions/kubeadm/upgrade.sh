@@ -20,9 +20,11 @@ kubeadm_dnf() {
 kubeadm_stage_dnf() {
   local name archive wanted=("${kubeadm_packages[@]/%/-$prepare_version}")
   kubeadm_dnf -q list "${wanted[0]}" >/dev/null 2>&1 || prepare_fetch_dnf "${wanted[@]}"
+  # Into its cache for the installation, and as files for us.
   kubeadm_dnf install --downloadonly "${wanted[@]}"
+  kubeadm_dnf -q install --downloadonly --destdir "$kubejoin_stage" "${wanted[@]}"
   for name in "${kubeadm_packages[@]}"; do
-    archive=$(find /var/cache/dnf /var/cache/libdnf5 -name "$name-$prepare_version-*.rpm" 2>/dev/null | sed q)
+    archive=$(find "$kubejoin_stage" -name "$name-$prepare_version-*.rpm" | sed q)
     # One that is installed already has not been downloaded.
     [ -n "$archive" ] || { cp "/usr/bin/$name" "$kubeadm_staged" && continue; }
     rpm2archive - <"$archive" | tar -xzO "./usr/bin/$name" >"$kubeadm_staged/$name"
