@@ -73,6 +73,8 @@ def problems_of(error: Exception) -> tuple[Problem, ...]:
         return error.problems
     if isinstance(error, OSError):
         return (Problem(str(error), "check that the task runs as root and that the disk has room"),)
+    if isinstance(error, MemoryError):
+        return (Problem("out of memory", "give the run more, or fewer hosts with --limit"),)
     frame = traceback.extract_tb(error.__traceback__)[-1]
     return (Problem(f"unexpected {type(error).__name__} in {frame.name}: {error}", "report this as a bug"),)
 

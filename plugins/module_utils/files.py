@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
-from .errors import refuse
+from .errors import JoinError, refuse
 from .protocol import Json
 
 DRAFT_PREFIX = ".kubejoin-new-"
@@ -42,22 +42,25 @@ def differs(path: Path, content: bytes, mode: int = 0o600) -> bool:
 
 def write_all(files: Mapping[Path, bytes], mode: int = 0o600) -> list[Path]:
     """Write those that differ. All are drafted before any is replaced, so a full disk spoils none."""
-    changed = [path for path, content in files.items() if differs(path, content, mode)]
-    drafts = {path: path.with_name(DRAFT_PREFIX + path.name) for path in changed}
+    drafts: dict[Path, Path] = {}
     try:
-        for path, draft in drafts.items():
-            path.parent.mkdir(0o700, parents=True, exist_ok=True)
-            draft.unlink(missing_ok=True)
-            with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as stream:
-                stream.write(files[path])
+        for path, content in files.items():
+            if differs(path, content, mode):
+                draft = drafts[path] = path.with_name(DRAFT_PREFIX + path.name)
+                path.parent.mkdir(0o700, parents=True, exist_ok=True)
+                draft.unlink(missing_ok=True)
+                with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as stream:
+                    stream.write(content)
         for path, draft in drafts.items():
             draft.replace(path)
-    except OSError as error:
+    except (OSError, JoinError) as error:
         for draft in filter(os.path.lexists, drafts.values()):
             draft.unlink()
+        if isinstance(error, JoinError):
+            raise
         fix = "make room, or choose a folder that you may write"
         raise refuse(f"cannot write {path}: {error.strerror}", fix) from None
-    return changed
+    return list(drafts)
 
 
 def wait_for_lock(file: IO[str], seconds: float) -> bool:

@@ -1,5 +1,7 @@
 """Real runs of ansible-playbook that need no host."""
 
+import random
+import shutil
 import stat
 
 import pytest
@@ -158,3 +160,15 @@ def test_a_k3s_ansible_inventory_needs_only_its_group_names(tmp_path, corpus):
     run = play(tmp_path, PLAYBOOK, "-i", corpus / "rke2/inventory-k3s-ansible.yml").succeeded()
     assert run.row("192.16.35.12").startswith("192.16.35.12 worker write user-data 192.16.35.12 192.16.35.11:6443")
     assert "::node:changeme!" in user_data(tmp_path, "192.16.35.12")
+
+
+@pytest.mark.parametrize("via", ["cloud-init", "ignition"])
+def test_hosts_that_share_a_large_file_do_not_each_hold_it_in_memory(tmp_path, via):
+    (tmp_path / "large").write_bytes(random.Random(1).randbytes(2_000_000))
+    settings = support.declared(via=via, files=[{"path": "/large", "src": "large"}])
+    support.inventory(tmp_path, {}, {f"vm{n}": {} for n in range(70)}, support.prefixed(settings))
+    # The user-data is 190 MB in all.
+    limit = ("prlimit", f"--data={180 * 2**20}")
+    support.ansible("ansible-playbook", "-i", "inventory.yml", PLAYBOOK, folder=tmp_path, prefix=limit).succeeded()
+    assert sum(path.stat().st_size for path in tmp_path.glob("kubejoin-out/vm69/*")) > 2_600_000
+    shutil.rmtree(tmp_path / "kubejoin-out")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 from dataclasses import replace
+from functools import lru_cache
 
 from ...module_utils.errors import Problem
 from ...module_utils.layout import BOOT_SCRIPT, BOOT_UNIT
@@ -100,5 +101,11 @@ def member_job(
     return ScriptJob(files=list(map(_encoded, files)), seconds=seconds)
 
 
+# Hosts that share a large file then share its text too.
+@lru_cache(64)
+def _base64(content: bytes) -> str:
+    return base64.b64encode(content).decode()
+
+
 def _encoded(file: File) -> StagedFile:
-    return StagedFile(path=file.path, content=base64.b64encode(file.content).decode(), mode=file.mode)
+    return StagedFile(path=file.path, content=_base64(file.content), mode=file.mode)

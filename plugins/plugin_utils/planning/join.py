@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from ...module_utils.errors import JoinError, Problem, collecting
@@ -9,11 +10,14 @@ from ...module_utils.protocol import ReadyCheck
 from ..deliveries import DELIVERIES, ssh
 from ..deliveries.script import Join
 from ..model import Host, Payload
+from ..model.lazy import Lazy
 from ..model.ledger import Reservation
 from ..model.plan import Action, HostPlan, Plan
 from . import diagnosis, etcd, founding, join_steps, membership, node_spec, removal, removal_steps, requests
 from .credentials import TokenPlanner, reservations
 from .plan_input import Outside, PlanInput
+
+_KEPT_BYTES = 200_000
 
 
 def read_settings(inputs: PlanInput) -> PlanInput:
@@ -85,9 +89,18 @@ def _pack(row: HostPlan, inputs: PlanInput, outside: Outside, tokens: TokenPlann
                 payload.job["ready_check"] = _ready_check(host, inputs)
             if payload.files and not inputs.problems and outside.has_files(host.name, payload.files):
                 row.action = Action.WAIT
+            if sum(map(len, payload.files.values())) > _KEPT_BYTES:
+                row.payload = replace(payload, files=_made_again(join, payload))
     if problems:
         row.payload = None
         row.block(*problems)
+
+
+def _made_again(join: Join, payload: Payload) -> Mapping[str, bytes]:
+    """Hundreds of hosts with one large file would not fit in memory."""
+    small = {name: content for name, content in payload.files.items() if len(content) < _KEPT_BYTES}
+    delivery = DELIVERIES[join.spec.settings.via]
+    return Lazy([*payload.files], lambda name: small[name] if name in small else delivery.pack(join).files[name])
 
 
 def _pack_new_token(row: HostPlan, inputs: PlanInput, tokens: TokenPlanner) -> None:

@@ -15,6 +15,7 @@ from ...module_utils.errors import refuse
 from ...module_utils.files import DRAFT_PREFIX, differs, read_text, write_all
 from ..deliveries import DELIVERIES
 from ..model import host_id
+from ..model.lazy import Lazy
 from ..model.ledger import KUBECONFIG, Founding, Ledger
 from ..pki import Authority
 
@@ -99,8 +100,11 @@ class OutputFolder:
 
     def write_while_locked(self, ledger: Ledger, files: Mapping[Path, bytes]) -> bool:
         stored = json.dumps({"format": FORMAT, **asdict(ledger)}, indent=1, sort_keys=True).encode()
+        own = {self.path / LEDGER: stored, self.path / ".gitignore": b"*\n"}
         # The ledger comes first: it makes the folder ours, and it must know every token that a file holds.
-        changed = write_all({self.path / LEDGER: stored, self.path / ".gitignore": b"*\n", **files})
+        changed = write_all(
+            Lazy({**own, **dict.fromkeys(files)}, lambda path: own[path] if path in own else files[path])
+        )
         self._last_seen = stored
         # What another delivery or platform left for these hosts would boot an outdated machine.
         for folder in {path.parent for path in files} - {self.path}:

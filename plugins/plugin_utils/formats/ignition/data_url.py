@@ -5,7 +5,8 @@ from __future__ import annotations
 import base64
 import hashlib
 import re
-from urllib.parse import quote, unquote_to_bytes
+import string
+from urllib.parse import unquote_to_bytes
 
 from ....module_utils.errors import refuse
 from ....module_utils.protocol import Json
@@ -14,6 +15,7 @@ from ...inputs import compression
 _WORD = r"[-!#$%&'*+.^_`|~0-9A-Za-z]+"
 _TYPE = rf"(?:text|image|audio|video|application|message|multipart|[xX]-{_WORD})/{_WORD}"
 _HEADER = re.compile(rf'data:(?:{_TYPE})?(?:;{_WORD}=(?:{_WORD}|"[^"]*"))*(;base64)?')
+_SAFE = f"{string.ascii_letters}{string.digits}_.-~!*'()".encode()
 _NOT_PERCENT_ENCODED = re.compile(r"[^-A-Za-z0-9_.!~*'();/?:@&=+$,%]|%(?![0-9A-Fa-f]{2})")
 
 
@@ -34,14 +36,21 @@ def decode(url: str, path: str) -> bytes:
     return unquote_to_bytes(payload)
 
 
+def _quoted(content: bytes, safe: bytes) -> str:
+    """urllib's `quote` takes a step of Python for every byte, and a script has thousands."""
+    for byte in sorted(set(content.translate(None, safe)), key=lambda each: each != ord("%")):
+        content = content.replace(bytes([byte]), b"%%%02X" % byte)
+    return "data:," + content.decode()
+
+
 def percent_encoded(content: bytes) -> str:
     """As upstream's encoder writes it."""
-    return "data:," + quote(content, safe="!*'()")
+    return _quoted(content, _SAFE)
 
 
 def lightly_encoded(content: bytes) -> str:
     """With no more escapes than Ignition insists on."""
-    return "data:," + quote(content, safe="!*'();/?:@&=+$,")
+    return _quoted(content, _SAFE + b";/?:@&=+$,")
 
 
 def base64_encoded(content: bytes, header: str = "data:;base64") -> str:
@@ -49,7 +58,10 @@ def base64_encoded(content: bytes, header: str = "data:;base64") -> str:
 
 
 def resource(content: bytes) -> Json:
-    return {"source": min(percent_encoded(content), base64_encoded(content), key=len)}
+    """In the shorter of the two encodings."""
+    in_base64 = base64_encoded(content)
+    is_shorter = len("data:,") + len(content) + 2 * len(content.translate(None, _SAFE)) <= len(in_base64)
+    return {"source": percent_encoded(content) if is_shorter else in_base64}
 
 
 def compressed_resource(content: bytes) -> Json:

@@ -7,6 +7,7 @@ Ansible gives a task one connection. For another host, we start one of Ansible's
 from __future__ import annotations
 
 import asyncio
+import gc
 import inspect
 import os
 import signal
@@ -34,6 +35,7 @@ T = TypeVar("T")
 # A call counts against --forks only while it connects. After that it mostly waits.
 _STARTING_SECONDS = 1
 _WATCH_SECONDS = 0.1
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 _order: Order | None = None  # set around the fork of a worker, which inherits it
 
 
@@ -68,6 +70,9 @@ def run_to_end(work: Coroutine[Any, Any, T]) -> T:
         loop.call_later(_WATCH_SECONDS, watch)
 
     loop.call_soon(watch)
+    # What Ansible has loaded stays anyway. Collecting would read it all, and copy it into every fork.
+    gc.freeze()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:
         return loop.run_until_complete(work)
     finally:

@@ -7,7 +7,7 @@ import os
 import secrets
 import socket
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -20,6 +20,7 @@ from ....module_utils.errors import JoinError, Problem, collecting, raise_all, r
 from ....module_utils.protocol import Json
 from ...inputs import other_tools
 from ...inputs.variables import CONSENTS, PREFIX
+from ...model.lazy import Lazy
 from . import notes
 from .input_files import InputFiles
 from .values import plain
@@ -73,7 +74,8 @@ class TaskSession:
 
     @cached_property
     def groups(self) -> Mapping[str, Sequence[str]]:
-        return _Groups(self.task_vars["groups"])
+        groups = self.task_vars["groups"]
+        return Lazy(groups, lambda name: [plain(host) for host in groups[name]])
 
     @cached_property
     def _files(self) -> InputFiles:
@@ -109,7 +111,8 @@ class TaskSession:
         return {name: value for name, value in adopted.items() if only is None or name in only}, address
 
     def other_variables(self, host: str) -> Mapping[str, Any]:
-        return _Values(self._scope(host), self._value)
+        scope = self._scope(host)
+        return Lazy(scope, lambda name: self._value(name, scope))
 
     def _scope(self, host: str) -> dict[str, Any]:
         if self._last_scope[0] != host:
@@ -173,38 +176,3 @@ class TaskSession:
     def show(self, text: str) -> None:
         if self.shows_text:
             Display().display(f"\n{scrub(text)}\n" if "\n" in text else scrub(text))
-
-
-class _Values(Mapping[str, Any]):
-    """Works a variable out only when it is asked for."""
-
-    def __init__(self, scope: dict[str, Any], value_of: Callable[[str, dict[str, Any]], Any]) -> None:
-        self._scope, self._value_of = scope, value_of
-
-    def __getitem__(self, name: str) -> Any:
-        return self._value_of(name, self._scope)
-
-    def __contains__(self, name: object) -> bool:
-        return name in self._scope
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._scope)
-
-    def __len__(self) -> int:
-        return len(self._scope)
-
-
-class _Groups(Mapping[str, Sequence[str]]):
-    """Converts a group only when it is asked for."""
-
-    def __init__(self, groups: Mapping[str, Sequence[str]]) -> None:
-        self._groups = groups
-
-    def __getitem__(self, name: str) -> Sequence[str]:
-        return [plain(host) for host in self._groups[name]]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._groups)
-
-    def __len__(self) -> int:
-        return len(self._groups)
