@@ -4,14 +4,18 @@ import sys
 import tempfile
 from pathlib import Path
 
-from . import joining, rendering
+from . import joining, members, rendering, upgrading
 
 BENCHMARKS = {
-    "workers": joining.workers,
-    "members": joining.members,
+    "slow": joining.slow_workers,
+    "workers": joining.prepared_workers,
+    "distant": joining.distant_workers,
+    "members": members.nothing_to_do,
+    "labels": members.labels,
+    "upgrade": upgrading.upgrade,
     "render": rendering.declared,
-    "tokens": joining.tokens,
-    "large": joining.large_cluster,
+    "tokens": members.tokens,
+    "large": members.large_cluster,
 }
 
 if __name__ == "__main__":

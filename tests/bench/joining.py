@@ -1,147 +1,91 @@
-"""Runs against a real cluster in the lab."""
+"""Joins over SSH, against the smallest playbook that could do the job."""
 
 import json
-import shutil
+import subprocess
+import sys
 from contextlib import contextmanager
 
-from tests import support
-from tests.lab.harness.clusters import Cluster, Controller, start_balancer
-from tests.lab.harness.machines import open_lab, until
+from tests import installed
+from tests.lab.harness.clusters import JOIN
+from tests.lab.harness.machines import until
 
-from .measuring import at_most, medians, timed
-from .rendering import BASELINES, first_boot_hosts
+from . import delay
+from .measuring import at_most, in_turns, new_cluster, timed, workers
+from .rendering import BASELINES
 
-_CREATE_ALL = """
-import http.client, sys
-api = http.client.HTTPConnection("127.0.0.1", 8001)
-for line in sys.stdin:
-    api.request("POST", "/api/v1/nodes", line, {"Content-Type": "application/json"})
-    reply = api.getresponse()
-    assert reply.read() and reply.status == 201
-"""
+TWO_TASKS = BASELINES / "two-tasks.yml"
+_SUDO_USER = """useradd -m ops; cp -r /root/.ssh /home/ops; chown -R ops /home/ops
+echo 'ops ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers.d/ops"""
 
 
-def _workers(count):
-    return {f"w{n}": 21 + n for n in range(count)}
-
-
-def _until_ready(cluster, controller, playbook, workers, *arguments):
+def until_ready(cluster, controller, playbook, names, *arguments, **variables):
     """Seconds from the start of the playbook until these fresh machines are Ready."""
 
     def join():
-        controller.play(playbook, *arguments).succeeded()
+        controller.play(playbook, *arguments, **variables).succeeded()
         # kubeadm may return before its Node exists, and kubectl waits for none that does not.
-        wait = f"kubectl --kubeconfig /etc/kubernetes/admin.conf wait --for condition=Ready node {' '.join(workers)}"
+        wait = f"kubectl --kubeconfig /etc/kubernetes/admin.conf wait --for condition=Ready node {' '.join(names)}"
         until(lambda: cluster.admin.succeeds(wait), "the workers to be Ready", 240)
 
     seconds = timed(join)
-    cluster.forget(*workers)
+    cluster.forget(*names)
+    delete_tokens(cluster)
     return seconds
 
 
-def _delete_tokens(cluster):
+def delete_tokens(cluster):
     secrets = "/api/v1/namespaces/kube-system/secrets?fieldSelector=type%3Dbootstrap.kubernetes.io/token"
     cluster.kubectl(f"delete --raw '{secrets}'")
 
 
-@contextmanager
-def _new_cluster(folder, **configuration):
-    with open_lab() as lab:
-        start_balancer(lab)
-        yield lab, Cluster.found(lab, *lab.boot(cp1=11), **configuration), Controller(lab, folder)
+def slow_workers(folder):
+    with new_cluster(folder) as (lab, cluster, controller):
+
+        def twenty(playbook):
+            lab.boot(**workers(20))
+            controller.inventory({"cp1": {}}, {name: {"pre_commands": ["sleep 30"]} for name in workers(20)})
+            return until_ready(cluster, controller, playbook, workers(20), "--forks=5", "-e", "wait=30")
+
+        times = in_turns(lambda: twenty(JOIN), lambda: twenty(TWO_TASKS))
+        yield at_most(0.5, "20 workers whose join first waits 30 s, 5 forks", *times)
 
 
-def workers(folder):
-    with _new_cluster(folder) as (lab, cluster, controller):
+def prepared_workers(folder):
+    with new_cluster(folder) as (lab, cluster, controller):
 
-        def ten_workers(playbook):
-            _delete_tokens(cluster)
-            lab.boot(**_workers(10))
-            controller.inventory({"cp1": {}}, {name: {} for name in _workers(10)})
-            return _until_ready(cluster, controller, playbook, _workers(10))
+        def ten(playbook):
+            lab.boot(**workers(10))
+            controller.inventory({"cp1": {}}, {name: {} for name in workers(10)})
+            return until_ready(cluster, controller, playbook, workers(10))
 
-        ours, baseline = medians(
-            lambda: ten_workers(support.ROOT / "join-cluster.yml"), lambda: ten_workers(BASELINES / "two-tasks.yml")
+        yield at_most(
+            1.4, "10 prepared workers, 10 forks", *in_turns(lambda: ten(JOIN), lambda: ten(TWO_TASKS), rounds=5)
         )
-        yield at_most(1.6, "10 prepared workers over SSH, until all are Ready", ours, baseline)
 
 
-def tokens(folder):
-    with _new_cluster(folder) as (_, cluster, controller):
-
-        def render(control_planes, **settings):
-            _delete_tokens(cluster)
-            shutil.rmtree(folder / "kubejoin-out", ignore_errors=True)
-            hosts = {name: {"via": "cloud-init"} for name in first_boot_hosts(500)}
-            controller.inventory(control_planes, hosts, **settings)
-            seconds = timed(lambda: controller.join().succeeded())
-            assert len(cluster.tokens()) == (500 if control_planes else 0)
-            return seconds
-
-        declared, live = medians(lambda: render({}, **support.declared()), lambda: render({"cp1": {}}))
-        yield at_most(3, "User-data for 500 hosts, live cluster, a token each", live, declared)
+@contextmanager
+def _relay(lab, numbers):
+    command = [*lab.as_controller, sys.executable, delay.__file__, *map(str, numbers)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as relay:
+        relay.stdout.readline()
+        try:
+            yield
+        finally:
+            relay.kill()
 
 
-def members(folder):
-    with _new_cluster(folder) as (lab, _, controller):
+def distant_workers(folder):
+    variables = installed.install(folder, installed.tarball(folder))
+    with new_cluster(folder) as (lab, cluster, controller), _relay(lab, [11, *workers(10).values()]):
+        cluster.admin.sh(_SUDO_USER)
+        far = {"ansible_user": "ops", "ansible_become": True, "ansible_ssh_extra_args": "-o HostName=127.0.0.1"}
 
-        def ping():
-            words = ("-i", "inventory.yml", "-m", "ping", "all")
-            support.ansible(
-                "ansible", *words, folder=folder, prefix=lab.as_controller, **controller.variables()
-            ).succeeded()
+        def ten(playbook):
+            for machine in lab.boot(**workers(10)):
+                machine.sh(_SUDO_USER)
+            ports = {name: {"ansible_port": delay.FIRST_PORT + n} for name, n in {"cp1": 11, **workers(10)}.items()}
+            controller.inventory({"cp1": ports.pop("cp1")}, ports)
+            return until_ready(cluster, controller, playbook, workers(10), "-f10", "-e", json.dumps(far), **variables)
 
-        def run_again():
-            assert controller.join().succeeded().changed == 0
-
-        lab.boot(**_workers(29))
-        controller.inventory({"cp1": {}}, {name: {} for name in _workers(29)})
-        controller.join().succeeded()
-        ours, baseline = medians(lambda: timed(run_again), lambda: timed(ping))
-        yield at_most(2, "Re-run with nothing to do, 30 members", ours, baseline)
-
-
-def _node_like(real, number):
-    """A real worker's Node under another name, with the 50 images that a busy kubelet reports."""
-    name, address = f"n{number}", f"10.90.{number // 250}.{number % 250 + 1}"
-    repository = "registry.example.com/platform/service"
-    images = [
-        {"names": [f"{repository}-{n}@sha256:{n:064x}", f"{repository}-{n}:v1.{n}.0"], "sizeBytes": 10**8}
-        for n in range(50)
-    ]
-    labels = {**real["metadata"]["labels"], "kubernetes.io/hostname": name, "kubejoin.nodes/host": name}
-    del labels["kubernetes.io/os"]  # so that it gets no pod of the network plugin
-    addresses = [{"type": "InternalIP", "address": address}, {"type": "Hostname", "address": name}]
-    return {
-        "metadata": {"name": name, "labels": labels, "annotations": real["metadata"]["annotations"]},
-        "status": {**real["status"], "addresses": addresses, "images": images},
-    }
-
-
-def large_cluster(folder):
-    # These two would rewrite every Node that has no kubelet behind it, for as long as we measure.
-    controllers = "*,bootstrapsigner,tokencleaner,-node-lifecycle-controller,-ttl-controller"
-    manager = {"extraArgs": [{"name": "controllers", "value": controllers}]}
-    with _new_cluster(folder, controllerManager=manager) as (lab, cluster, controller):
-        lab.boot(model=21)
-        controller.inventory({"cp1": {}}, {"model": {}})
-        controller.join().succeeded()
-        real = cluster.nodes()["model"]
-        cluster.forget("model")
-        cluster.admin.sh("systemd-run kubectl --kubeconfig /etc/kubernetes/admin.conf proxy")
-        empty = support.write_json(folder / "empty.yml", [{"hosts": "all", "gather_facts": False}])
-
-        def with_nodes(first, count):
-            cluster.admin.write("/root/create.py", _CREATE_ALL)
-            nodes = "".join(json.dumps(_node_like(real, number)) + "\n" for number in range(first, count))
-            cluster.admin.sh("until ss -tln | grep -q :8001; do sleep 0.1; done; python3 /root/create.py", nodes)
-
-            def one_worker():
-                lab.boot(new=21)
-                controller.inventory({"cp1": {}}, {**{f"n{n}": {} for n in range(1, count)}, "new": {}})
-                return _until_ready(cluster, controller, support.ROOT / "join-cluster.yml", ["new"], "--limit", "new")
-
-            return medians(one_worker, lambda: timed(lambda: controller.play(empty, "--limit", "new").succeeded()))
-
-        (small, small_load), (large, large_load) = with_nodes(1, 5), with_nodes(5, 5000)
-        yield at_most(2, "One worker into 5,000 Nodes, against 5", large - (large_load - small_load), small)
+        times = in_turns(lambda: ten(folder / "join-cluster.yml"), lambda: ten(TWO_TASKS))
+        yield at_most(1.6, "The same, installed, with no `ansible.cfg`, by sudo, 20 ms away", *times)

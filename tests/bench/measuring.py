@@ -2,6 +2,10 @@
 
 import statistics
 import time
+from contextlib import contextmanager
+
+from tests.lab.harness.clusters import Cluster, Controller, start_balancer
+from tests.lab.harness.machines import open_lab
 
 ROUNDS = 3
 
@@ -12,19 +16,25 @@ def timed(work, *arguments):
     return time.monotonic() - started
 
 
-def medians(*measures):
-    """They take turns, so that a slow spell of the machine falls on all alike."""
-    rounds = [[measure() for measure in measures] for _ in range(ROUNDS)]
-    return [statistics.median(column) for column in zip(*rounds, strict=True)]
-
-
-def _row(work, ours, baseline, ratio, target, is_met):
-    return f"| {work} | {ours:.1f} s | {baseline:.1f} s | {ratio} | {target}: {'met' if is_met else 'NOT MET'} |"
+def in_turns(*measures, rounds=ROUNDS):
+    """Each one's times. They take turns, so that a slow spell of the machine falls on all alike."""
+    return list(zip(*([measure() for measure in measures] for _ in range(rounds)), strict=True))
 
 
 def at_most(times, work, ours, baseline):
-    return _row(work, ours, baseline, f"{ours / baseline:.2f}", f"at most {times}", ours <= times * baseline)
+    """By the median of the rounds' own ratios."""
+    ratio = statistics.median(mine / theirs for mine, theirs in zip(ours, baseline, strict=True))
+    shown, target = (f"1/{1 / ratio:.0f}", f"1/{1 / times:.0f}") if times < 0.1 else (f"{ratio:.2f}", times)
+    seconds = " | ".join(f"{statistics.median(each):.1f} s" for each in (ours, baseline))
+    return f"| {work} | {seconds} | {shown} | at most {target}: {'met' if ratio <= times else 'NOT MET'} |"
 
 
-def faster_by(times, work, ours, baseline):
-    return _row(work, ours, baseline, f"1/{baseline / ours:.0f}", f"at most 1/{times}", ours * times <= baseline)
+@contextmanager
+def new_cluster(folder, **configuration):
+    with open_lab() as lab:
+        start_balancer(lab)
+        yield lab, Cluster.found(lab, *lab.boot(cp1=11), **configuration), Controller(lab, folder)
+
+
+def workers(count):
+    return {f"w{n}": 21 + n for n in range(count)}

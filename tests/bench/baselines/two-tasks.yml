@@ -13,5 +13,5 @@
   gather_facts: false
   tasks:
     - name: Run kubeadm join
-      ansible.builtin.command: "{{ hostvars['cp1'].join_command.stdout }}"
+      ansible.builtin.shell: "sleep {{ wait | default(0) }}; {{ hostvars['cp1'].join_command.stdout }}"
       changed_when: true
