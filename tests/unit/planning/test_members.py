@@ -170,3 +170,13 @@ def test_an_edit_is_named_without_its_value_and_an_earlier_patch_is_none():
     files = {"etcd.yaml": pod("--a=old", "--initial-cluster=x", "--password=sesame")}
     [problem] = hand_edits.problems({"files": files, "generated": generated})
     assert problem.cause.endswith("etcd.yaml: --password")
+
+
+def test_the_proxy_in_the_manifests_is_no_edit_and_is_kept():
+    def pod(*variables):
+        return {"kube-apiserver.yaml": json.dumps({"spec": {"containers": [{"env": variables}]}})}
+
+    fleet = Fleet(1, 0, OLD)
+    fleet.upgrade_facts["cp1"] = {"files": pod({"name": "NO_PROXY", "value": "a, b"}), "generated": [pod()]}
+    assert not problems(fleet.update(upgrade=NEW))
+    assert any("export 'NO_PROXY=a, b'" in text for _, text in fleet.scripts)

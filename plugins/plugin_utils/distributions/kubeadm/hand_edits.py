@@ -20,13 +20,24 @@ _NO_EDIT = re.compile(
 _UNSET: tuple[object, ...] = (None, "", "0", "0s", 0, [], {})
 
 
+def _is_proxy(variable: Json) -> bool:
+    return "value" in variable and bool(re.fullmatch(r"\w+_proxy", variable["name"], re.IGNORECASE))
+
+
+def proxy_variables(facts: UpgradeFacts) -> dict[str, str]:
+    """kubeadm copies those of its own environment into the manifests, so it is given the ones that are there."""
+    text = facts["files"].get("kube-apiserver.yaml")
+    variables = documents.load_one(text)["spec"]["containers"][0].get("env", ()) if text else ()
+    return {each["name"]: each["value"] for each in variables if _is_proxy(each)}
+
+
 def _of_pod(pod: Json) -> Json:
     spec = pod["spec"]
     container, *others = spec["containers"]
     words = [word.partition("=") for word in (*container.get("command", ()), *container.get("args", ()))]
     return {
         **{name: sorted(value for other, _, value in words if other == name) for name, _, _ in words},
-        **{f"the variable {each['name']}": each for each in container.get("env", ())},
+        **{f"the variable {each['name']}": each for each in container.get("env", ()) if not _is_proxy(each)},
         **{f"the volume {each['name']}": each for each in spec.get("volumes", ())},
         **{f"the container {each['name']}": each for each in (*others, *spec.get("initContainers", ()))},
         "its resources": container.get("resources"),

@@ -17,7 +17,7 @@ from ...inputs.provisioning import File
 from ...model import Bootstrap, Cluster, Host, ScriptStep
 from .. import artifacts
 from ..parts import HostUpgrade, UpgradePart
-from . import checks, node_config, observed, preparation, releases, upgrade_checks
+from . import checks, hand_edits, node_config, observed, preparation, releases, upgrade_checks
 from .base_config import base_of
 from .upgrade_checks import COREDNS, KUBE_PROXY, KUBE_PROXY_CONFIG
 
@@ -146,10 +146,14 @@ class KubeadmUpgrade(UpgradePart):
             *[own.target, "--yes"] * (command == "apply"),
             *(f"--{k}={v}" for k, v in options.items() if v),
         ]
+        kept = (
+            shell.call("export", f"{name}={value}") for name, value in hand_edits.proxy_variables(own.facts).items()
+        )
         steps = (
             ScriptStep("install kubeadm", "kubeadm_install kubeadm", "From what is staged."),
             *[ScriptStep("place the patches", artifacts.lines(staging.commands), "kubeadm needs them again.")]
             * bool(patches),
+            ScriptStep("keep the proxy", "; ".join(["kubeadm_unset_proxy", *kept]), "As in the manifests."),
             ScriptStep(f"kubeadm upgrade {command}", shell.call("kubeadm_upgrade", *words), "It can be run again."),
         )
         return Bootstrap(tuple(staging.files), _library(own), steps)

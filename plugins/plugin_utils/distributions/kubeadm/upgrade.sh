@@ -78,6 +78,11 @@ kubeadm_install() {
   kubeadm_has kubeadm || kubejoin_fail "after installing, $(command -v kubeadm) is not v$prepare_version"
 }
 
+kubeadm_unset_proxy() {
+  local name
+  for name in $(compgen -e); do [[ ${name,,} != *_proxy ]] || unset "$name"; done
+}
+
 kubeadm_note() {
   echo "v$prepare_version $1" >"$kubeadm_mark.new" && sync "$kubeadm_mark.new" && mv "$kubeadm_mark"{.new,}
 }
