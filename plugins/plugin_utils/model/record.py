@@ -19,6 +19,7 @@ class Record:
     # Digests, by which a host that SSH does not reach can still be compared with the inventory.
     kubelet_args: dict[str, str] = field(default_factory=dict)
     registries: str = ""  # less their passwords
+    knows_host: bool = True  # false where those two were never seen: another tool or release has joined it
 
     def __str__(self) -> str:
         return json.dumps({"format": FORMAT, **vars(self)}, sort_keys=True, separators=(",", ":"))

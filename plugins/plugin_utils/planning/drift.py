@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from ...module_utils import kubelet_flags
-from ...module_utils.member_protocol import MemberFacts, NodeChange
+from ...module_utils.member_protocol import MemberFacts
 from ...module_utils.nodes import CONTROL_PLANE_LABEL, ETCD_LABEL, taint_key
 from ...module_utils.protocol import Taint
 from ..distributions.base import Distribution
@@ -87,10 +87,11 @@ def of(host: Host, node: Node, facts: MemberFacts | None, distribution: Distribu
         *_between(TAINTS, {taint_key(t): formats.taint_text(t) for t in node.taints}, taints, ours.taints),
         *_of_identity(host, node),
     ]
+    is_on_record = bool(recorded and recorded.knows_host)
     is_readable = bool(facts and facts["flags_file"])
     if facts and is_readable:
         found += _of_flags(host, facts, ours)
-    elif recorded:
+    elif is_on_record:
         texts = {name: _flag_text(name, values) for name, values in wanted_arguments(host).items()}
         earlier = {
             name: texts[name] if wanted.kubelet_args.get(name) == digest else f"{name}={_UNKNOWN}"
@@ -98,7 +99,7 @@ def of(host: Host, node: Node, facts: MemberFacts | None, distribution: Distribu
         }
         found += _between(KUBELET_ARGS, earlier, texts, list(earlier))
     differing = list(facts["differing"]) if facts else []
-    differing += [REGISTRIES] * bool(recorded and not is_readable and ours.registries != wanted.registries)
+    differing += [REGISTRIES] * bool(is_on_record and not is_readable and ours.registries != wanted.registries)
     return found + [Difference(name, name.replace("_", " "), None, None) for name in dict.fromkeys(differing)]
 
 
@@ -136,22 +137,3 @@ def _of_identity(host: Host, node: Node) -> list[Difference]:
     if settings.node_ip and node.ips and not set(settings.node_ip) <= set(node.ips):
         found.append(Difference("node_ip", "address", ",".join(node.ips), ",".join(settings.node_ip)))
     return found
-
-
-def node_change(
-    host: Host, node: Node, differences: list[Difference], distribution: Distribution, has_host_settings: bool
-) -> NodeChange:
-    """With `has_host_settings`, the record says that the kubelet's arguments and the registries are as wanted."""
-    ours, wanted = record.read(node.record) or Record(), record_of(host, distribution)
-    # RKE2 and k3s set these again at every start, so they stay ours to remove.
-    wanted = replace(wanted, labels=sorted({*wanted.labels, *set(ours.labels).intersection(node.labels_at_start)}))
-    if not has_host_settings:
-        wanted = replace(wanted, kubelet_args=ours.kubelet_args, registries=ours.registries)
-    taints = wanted_taints(host, distribution)
-    return NodeChange(
-        node={"name": node.name, "uid": node.uid},
-        labels={each.key: host.settings.labels.get(each.key) for each in differences if each.setting == LABELS},
-        add_taints=[taints[each.key] for each in differences if each.setting == TAINTS and each.wanted],
-        remove_taints=[each.key for each in differences if each.setting == TAINTS and not each.wanted],
-        record=str(wanted),
-    )

@@ -38,6 +38,9 @@ def plan(inputs: PlanInput, outside: Outside) -> Plan:
     if inputs.cluster.founder:
         founding.settle(inputs)
     rows = membership.classify(inputs)
+    if inputs.cluster.mixed_versions and any(row.joins for row in rows):
+        cause = f"the cluster is half upgraded: its control planes have {' and '.join(inputs.cluster.mixed_versions)}"
+        return Plan(rows, [Problem(cause, "finish that first, with update_nodes and kubejoin_upgrade")])
     reserved = reservations(inputs)
     control_planes = [row.host for row in rows if row.joins and row.host.is_control_plane]
     for row in rows:
@@ -53,9 +56,6 @@ def plan(inputs: PlanInput, outside: Outside) -> Plan:
 
     tokens = TokenPlanner(inputs, outside)
     problems = [*inputs.problems, *etcd.problems(rows, inputs), *removal.problems_of_leaving(rows, inputs)]
-    if inputs.cluster.mixed_versions and any(row.joins for row in rows):
-        cause = f"the cluster is half upgraded: its control planes have {' and '.join(inputs.cluster.mixed_versions)}"
-        problems.append(Problem(cause, "finish that first, with update_nodes and kubejoin_upgrade"))
     problems += tokens.share(control_planes)
     for row in rows:
         if row.joins:

@@ -5,22 +5,17 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 
 from ...module_utils.errors import Problem, collecting
-from ...module_utils.member_protocol import NodeChange, Reconfiguration, SurveyRequest
+from ...module_utils.member_protocol import SurveyRequest
 from ...module_utils.nodes import HOST_LABEL
-from ..deliveries import ssh
-from ..model import Node, record
+from ..model import Node
 from ..model.member import Member
 from ..model.plan import Action, HostPlan, Lane, Plan, Stage
 from ..model.result import Outcome
 from ..model.step import Step
-from ..steps.change_node import ChangeNode
-from ..steps.reconfigure import Reconfigure
-from . import drift, members, reboot, renewal, rolling, upgrade
-from .drift import KUBELET_ARGS, LABELS, REGISTRIES, TAINTS, Difference
+from . import members, reboot, renewal, settings_update, upgrade
 from .plan_input import Outside, PlanInput
 from .rolling import Roll, Turn
-
-_BY_API, _ON_HOST = (LABELS, TAINTS), (KUBELET_ARGS, REGISTRIES)
+from .settings_update import SettingsSteps
 
 
 @dataclass
@@ -30,8 +25,7 @@ class _Work:
     row: HostPlan
     member: Member
     kubelet: list[Step] = field(default_factory=list)
-    by_api: list[Step] = field(default_factory=list)
-    on_host: list[Step] = field(default_factory=list)
+    settings: SettingsSteps = field(default_factory=SettingsSteps)
     turns: list[Turn] = field(default_factory=list)
 
 
@@ -68,8 +62,8 @@ def plan(inputs: PlanInput, outside: Outside) -> Plan:
     stages = [
         Stage(lanes([work.kubelet for work in works]), parallel=inputs.selection.common.parallel),
         *upgrading.stages,
-        Stage(lanes([work.by_api for work in works])),
-        Stage(lanes([work.on_host for work in in_turn]), parallel=1),
+        Stage(lanes([work.settings.by_api for work in works])),
+        Stage(lanes([work.settings.on_host for work in in_turn]), parallel=1),
         *roll.stages(upgrading.before_workers),
         *reboot.last_stage(turns, rows, inputs),
     ]
@@ -78,7 +72,7 @@ def plan(inputs: PlanInput, outside: Outside) -> Plan:
     for row in rows:
         row.action = Action.UPDATE if row.host.name in busy and not row.problems else row.action
         row.why = row.why or "; ".join(row.changes)
-    if any(work.on_host or any(turn.is_needed for turn in work.turns) for work in works):
+    if any(work.settings.on_host or any(turn.is_needed for turn in work.turns) for work in works):
         result.lease_wait = max(row.host.settings.join_timeout for row in rows)
     result.stages = [] if result.stopped else result.stages
     return result
@@ -143,77 +137,10 @@ def _for_node(work: _Work, node: Node, inputs: PlanInput, outside: Outside) -> N
         return
     turn = Turn(row, member, node)
     work.turns.append(turn)
-    found = drift.of(member.host, node, member.facts, inputs.distribution)
-    on_host = [each for each in found if each.setting in _ON_HOST]
-    can_apply = bool(member.facts and member.facts["flags_file"] and inputs.distribution.upkeep)
-    applied = [each for each in found if each.setting in _BY_API or (each in on_host and can_apply)]
-    row.changes += [each.change for each in applied]
-    row.diff += [line for each in applied for line in each.diff_lines]
-    _name_the_rest([each for each in found if each not in applied], work, node, inputs)
-
-    def change(differences: list[Difference], has_host_settings: bool) -> NodeChange:
-        return drift.node_change(member.host, node, differences, inputs.distribution, has_host_settings)
-
-    evicting = [each for each in found if each.setting == TAINTS and each.wanted and each.key.endswith(":NoExecute")]
-    first = change([each for each in found if each not in evicting], not on_host)
-    is_recorded = first["record"] == (node.record or str(record.Record()))
-    if first["labels"] or first["add_taints"] or first["remove_taints"] or not is_recorded:
-        work.by_api.append(ChangeNode(member.host.name, first))
-        row.changes += ["record which of its settings are ours"] * (not applied)
-    if on_host and can_apply:
-        work.on_host += [_reconfiguring(member, node, on_host, inputs), ChangeNode(row.host.name, change([], True))]
-
     work.kubelet += renewal.add(turn, inputs, outside)
     reboot.add(turn, inputs, outside.now)
     upgrade.add_drain(turn, inputs)
-    returning = [each.key for each in found if each.setting == LABELS and each.key in node.labels_at_start]
-    if returning:
-        row.notes.append(f"{inputs.distribution.name} sets {', '.join(returning)} as before whenever it starts")
-    if evicting or (turn.drains_for and node.labels_at_start):
-        last = change(evicting, can_apply or not on_host)
-        ours = set((record.read(last["record"]) or record.Record()).labels).intersection(node.labels_at_start)
-        last["labels"] = {key: member.host.settings.labels.get(key) for key in sorted(ours)}
-        turn.evicting = last["add_taints"]
-        turn.last.append(ChangeNode(member.host.name, last))
+    settings_update.add(turn, inputs, work.settings)
     turn.is_resumed |= node.cordoned_for == "new taint"
     if node.cordoned_for and not (turn.is_resumed or inputs.selection.common.upgrade):
         row.notes.append(f"it stays cordoned: its {node.cordoned_for} was begun and not finished. Repeat that command")
-
-
-def _name_the_rest(differences: list[Difference], work: _Work, node: Node, inputs: PlanInput) -> None:
-    name, is_reached = inputs.distribution.name, bool(work.member.facts)
-    for each in differences:
-        if each.setting in _ON_HOST and is_reached and node.record and not inputs.distribution.upkeep:
-            fix = "change it back, or remove the host and join it again"
-            work.row.block(
-                Problem(f"{each}, and an update cannot change that on {name}", fix, f"kubejoin_{each.setting}")
-            )
-        elif each.setting in _ON_HOST and not is_reached:
-            work.row.notes.append(f"{each}. That needs SSH: re-image it, or add -e kubejoin_via=ssh")
-        elif each.setting == "kubeadm_patches":
-            work.row.notes.append(f"{each}. They are applied when it is upgraded")
-        else:
-            work.row.notes.append(f"{each}. An update leaves that as it is")
-
-
-def _reconfiguring(member: Member, node: Node, differences: list[Difference], inputs: PlanInput) -> Reconfigure:
-    host, facts, cluster, distribution = member.host, member.facts, inputs.cluster, inputs.distribution
-    part, hosts = (
-        distribution.require(distribution.upkeep, "updates"),
-        distribution.require(distribution.hosts, "hosts"),
-    )
-    assert facts
-    arguments = drift.wanted_arguments(host)
-    flags = {each.key: arguments.get(each.key, []) for each in differences if each.setting == KUBELET_ARGS}
-    has_registries = any(each.setting == REGISTRIES for each in differences)
-    work = Reconfiguration(
-        boot_id=facts["boot_id"],
-        layout=hosts.layout(host, cluster),
-        ca_cert=cluster.authority.pem,
-        flags_file=part.flags_file(facts["flags_file"], flags) if flags else None,
-        planned_flags_file=facts["flags_file"],
-        script=ssh.member_job(host, node.name, cluster, part.registries(host.settings)) if has_registries else None,
-        seconds=host.settings.join_timeout,
-    )
-    verify = rolling.verifying(member, rolling.as_working(node), inputs)
-    return Reconfigure(host.name, rolling.conditions(node), work, verify)

@@ -180,3 +180,11 @@ def test_the_proxy_in_the_manifests_is_no_edit_and_is_kept():
     fleet.upgrade_facts["cp1"] = {"files": pod({"name": "NO_PROXY", "value": "a, b"}), "generated": [pod()]}
     assert not problems(fleet.update(upgrade=NEW))
     assert any("export 'NO_PROXY=a, b'" in text for _, text in fleet.scripts)
+
+
+def test_arguments_that_cannot_be_seen_are_not_recorded_as_applied():
+    fleet = Fleet(1, 1)
+    fleet.settings("w1").update(via="cloud-init", labels={"a": "b"}, kubelet_args={"v": 2})
+    assert "not on record" in fleet.update().hosts["w1"].notes[0]
+    assert json.loads(fleet.nodes[0]["record"])["kubelet_args"] == {}
+    assert not fleet.update().hosts["w1"].changed
