@@ -34,6 +34,7 @@ _PASSING_STATUSES = (429, 500, 502, 503, 504)
 _WHILE_WE_LIVE = 'exec 3<&0; "$@" & proxy=$!; { read -r _ <&3; kill $proxy; } >/dev/null 2>&1 & wait $proxy'
 _UNREACHABLE_FIX = "check that the API server named in the kubeconfig is up and reachable"
 _OTHER_FIXES = {
+    "certificate has expired": "check the clocks; under kubeadm, run update_nodes with -e kubejoin_renew=all",
     "proxyconnect": "add the API server to no_proxy, in the play's `environment` too",
     "permission denied": "run as root there: check the play's become_user",
 }

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.lab.harness import load
-from tests.lab.harness.clusters import UPDATE
+from tests.lab.harness.clusters import ENDPOINT, UPDATE
 from tests.lab.harness.machines import until
 
 CONTROL_PLANES, WORKERS = ("cp1", "cp2", "cp3"), ("w1", "w2", "w3")
@@ -30,6 +30,11 @@ def test_a_killed_roll_is_finished_and_reboots_each_host_once(lab, cluster, cont
     assert [name for name in rebooted if cluster.is_cordoned(name)] == ["cp3"]
     assert "kubejoin-reboots" not in cluster.kubectl("-n kube-system get configmaps")
     controller.status()[0].succeeded()
+
+    # Its kubelet works, through the endpoint, and stops its etcd and API server.
+    second, stopping = lab.machines["cp2"], '{"kubejoin_kubelet_args": {"pod-manifest-path": "/etc/kubernetes/typo"}}'
+    second.sh(f"sed -i 's|server: .*|server: https://{ENDPOINT}|' /etc/kubernetes/kubelet.conf")
+    controller.update("-e", stopping, "--limit", "cp2,cp3").failed_with("are back, and it works again", "1 not started")
 
     lab.machines["cp3"].power_off()
     controller.status()[0].failed_with("etcd is degraded: the etcd member cp3")

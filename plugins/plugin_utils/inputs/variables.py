@@ -109,6 +109,12 @@ _commands = list_of(provisioning.command)
 _host_names = readers.comma_list_of(readers.line)
 
 
+def _hosts_or_groups(value: Any, path: str) -> list[str]:
+    if isinstance(value, str) and value.rstrip().endswith(","):
+        raise refuse("ends in a comma: -e drops what follows a space", "write the list with no spaces", path)
+    return _host_names(value, path)
+
+
 @dataclass(frozen=True)
 class Settings:
     """One host's variables, checked. A variable that is unset, null or empty text has its default."""
@@ -424,13 +430,13 @@ class Settings:
         cluster_wide=True,
     )
     reboot: list[str] | None = _variable(
-        _host_names,
+        _hosts_or_groups,
         "raw",
         "Hosts or groups that `update_nodes` drains and reboots in turn. For one run: refused in an inventory.",
         cluster_wide=True,
     )
     renew: list[str] | None = _variable(
-        _host_names,
+        _hosts_or_groups,
         "raw",
         "Hosts or groups whose certificates `update_nodes` renews. For one run: refused in an inventory.",
         cluster_wide=True,

@@ -18,11 +18,10 @@ from .plan_input import PlanInput
 _CORRECT = "correct the host's address in the inventory"
 
 
-def hosts_to_look_at(inputs: PlanInput) -> list[Host]:
-    """Before control planes are stopped, all are looked at: another must answer for the cluster meanwhile."""
+def hosts_to_look_at(inputs: PlanInput, with_all_control_planes: bool) -> list[Host]:
+    """Before a control plane is stopped, another must be known that can answer for the cluster meanwhile."""
     selection = inputs.selection
-    others = selection.control_planes if selection.common.stops_nodes else []
-    hosts = {host.name: host for host in (*others, *selection.hosts)}
+    hosts = {host.name: host for host in (*selection.control_planes * with_all_control_planes, *selection.hosts)}
     return [host for host in hosts.values() if host.delivery.reaches_host and host.name not in selection.problems]
 
 
@@ -108,7 +107,9 @@ def _is_another_hosts(node: Node, member: Member, labelled: list[Node], inputs: 
 
 def control_planes(inputs: PlanInput) -> list[Member]:
     """Those that have answered and are proved, in the run or not."""
-    return [member for member in find(hosts_to_look_at(inputs), inputs) if member.facts and member.is_control_plane]
+    return [
+        member for member in find(hosts_to_look_at(inputs, True), inputs) if member.facts and member.is_control_plane
+    ]
 
 
 def etcd_members(members: list[Member], inputs: PlanInput) -> list[EtcdMember] | None:

@@ -29,15 +29,21 @@ def maintenance(turn: Turn, inputs: PlanInput) -> list[Step]:
     return [RunScript(host.name, job, host.settings.join_timeout, "its maintenance commands are run", is_lasting=True)]
 
 
-def _commands_digest(turn: Turn) -> str:
-    return record.digest([command.run for command in turn.member.host.settings.maintenance_commands])
+def _command_digest(turn: Turn, inputs: PlanInput) -> str:
+    """Only the same command goes on with a roll. Any other asks for a reboot of its own."""
+    lines = [command.run for command in turn.member.host.settings.maintenance_commands]
+    return record.digest([inputs.selection.as_named, lines])
 
 
 def _earlier_note(turn: Turn, inputs: PlanInput, now: int) -> tuple[str, int] | None:
     """The boot that an unfinished roll has ended or was about to end, and when."""
     with suppress(KeyError, ValueError, TypeError):
         note = json.loads(inputs.survey["reboots"][turn.node.name])
-        is_same = [note["format"], note["uid"], note["commands"]] == [FORMAT, turn.node.uid, _commands_digest(turn)]
+        is_same = [note["format"], note["uid"], note["command"]] == [
+            FORMAT,
+            turn.node.uid,
+            _command_digest(turn, inputs),
+        ]
         if is_same and now - note["at"] < _RESUMABLE_SECONDS:
             return note["boot_id"], note["at"]
     return None
@@ -56,7 +62,7 @@ def add(turn: Turn, inputs: PlanInput, now: int) -> None:
         turn.row.changes += ["finish its reboot"] * turn.is_resumed
         turn.verified["boot_id"] = facts["boot_id"]
         return
-    note = {"format": FORMAT, "uid": node.uid, "boot_id": facts["boot_id"], "commands": _commands_digest(turn)}
+    note = {"format": FORMAT, "uid": node.uid, "boot_id": facts["boot_id"], "command": _command_digest(turn, inputs)}
     before = [] if earlier else maintenance(turn, inputs)
     turn.drains_for = "reboot"
     turn.drained += [before] * bool(before)

@@ -29,6 +29,7 @@ def problems(facts: ControlPlaneFacts) -> list[Problem]:
 def renewing(host: Host, facts: ControlPlaneFacts, sockets: list[str], is_offline: bool) -> RenewCertificates:
     """Offline, only the components that are out of order anyway are restarted."""
     expired = {each.user for each in expiry.of(facts["certificates"]) if each.at < facts["time"]}
+    expired |= {"kube-controller-manager", "kube-scheduler"} if "kube-apiserver" in expired else set()
     work = Renewal(
         boot_id=facts["boot_id"],
         restart=[name for name in COMPONENTS if name in expired or not is_offline],

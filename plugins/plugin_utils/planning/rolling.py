@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 
 from ...module_utils import leaving_rules, quorum
 from ...module_utils.errors import Problem
@@ -18,9 +19,12 @@ from ..steps.drain import Drain
 from ..steps.leaving import Conditions
 from ..steps.make_way import EtcdWatch, MakeWay
 from ..steps.pause import Pause, Resume
+from ..steps.reconfigure import Reconfigure
 from ..steps.verify import Verify
 from . import endpoint, etcd, members
 from .plan_input import PlanInput
+
+_SETTINGS_SECONDS = 45  # in which a control plane must serve with new settings, before they are taken back
 
 
 @dataclass
@@ -30,6 +34,8 @@ class Turn:
     row: HostPlan
     member: Member
     node: Node
+    reconfigure: Reconfigure | None = None
+    recording: list[Step] = field(default_factory=list)  # after that
     running: list[list[Step]] = field(default_factory=list)  # while its pods are still there
     drained: list[list[Step]] = field(default_factory=list)
     last: list[Step] = field(default_factory=list)  # they stop nothing
@@ -47,7 +53,7 @@ class Turn:
 
     @property
     def is_needed(self) -> bool:
-        return bool(self.running or self.drained or self.drains_for or self.last or self.is_resumed)
+        return any((self.reconfigure, self.running, self.drained, self.drains_for, self.last, self.is_resumed))
 
     @property
     def taints_to_bear(self) -> list[Taint] | None:
@@ -99,13 +105,15 @@ class Roll:
         self._control_planes = members.control_planes(inputs) if any(t.node.serves_cluster for t in self._turns) else []
         self._etcd = members.etcd_members(self._control_planes, inputs)
         self._api_servers = inputs.survey["api_servers"]
+        # It can spare neither member, but new settings stop one only by mistake.
+        self._is_healthy_pair = [each["healthy"] for each in self._etcd or ()] == [True, True]
 
     def judge(self) -> None:
         """Gives each row its notes and its blockers."""
         for turn in self._turns:
             if turn.taints_to_bear is not None:
                 self._judge_drain(turn)
-            if turn.stops_components:
+            if turn.stops_components or (turn.reconfigure and turn.node.serves_cluster):
                 self._judge_control_plane(turn)
 
     def _judge_drain(self, turn: Turn) -> None:
@@ -117,7 +125,7 @@ class Roll:
         others = {name: works for name, works in self._api_servers.items() if name != turn.node.name}
         if self._etcd is None:
             turn.row.block(Problem("etcd cannot be read on any control plane", "check its pods and its certificates"))
-        elif own := turn.member.among(self._etcd):
+        elif (own := turn.member.among(self._etcd)) and (turn.stops_components or not self._is_healthy_pair):
             # One that an earlier run has left half done comes first, and is waited for.
             resumed = [each.member.among(self._etcd) for each in self._turns if each.is_resumed]
             by_then: list[EtcdMember] = [{**each, "healthy": each["healthy"] or each in resumed} for each in self._etcd]
@@ -125,6 +133,8 @@ class Roll:
         if others:
             turn.row.block(*leaving_rules.api_server_problems(others))
         address = self._inputs.cluster.address
+        if not turn.stops_components:
+            return
         if not others:
             turn.row.notes.append("it is the only control plane, so the API is down while it restarts. Pods go on")
         elif not self._inputs.cluster.vip and address.host in (*turn.node.ips, turn.node.name):
@@ -134,18 +144,29 @@ class Roll:
         control_planes = [turn for turn in self._turns if turn.node.serves_cluster]
         workers = [turn for turn in self._turns if not turn.node.serves_cluster]
         return [
-            Stage(self._lanes(control_planes), parallel=1),
+            Stage(self._lanes([*control_planes, *workers], self._reconfiguring), parallel=1),
+            Stage(self._lanes(control_planes, self._steps), parallel=1),
             Stage([Lane(before_workers, stops_run=True)] if before_workers and workers else []),
-            Stage(self._lanes(workers), parallel=batch_size(self._inputs)),
+            Stage(self._lanes(workers, self._steps), parallel=batch_size(self._inputs)),
         ]
 
-    def _lanes(self, turns: list[Turn]) -> list[Lane]:
+    def _lanes(self, turns: list[Turn], steps_of: Callable[[Turn], list[Step]]) -> list[Lane]:
         """A pool's Nodes share their host's."""
         by_host: dict[str, list[Step]] = {}
         for turn in turns:
             if not turn.row.problems:
-                by_host.setdefault(turn.member.host.name, []).extend(self._steps(turn))
-        return [Lane(steps, stops_run=True) for steps in by_host.values()]
+                by_host.setdefault(turn.member.host.name, []).extend(steps_of(turn))
+        return [Lane(steps, stops_run=True) for steps in by_host.values() if steps]
+
+    def _reconfiguring(self, turn: Turn) -> list[Step]:
+        """A wrong setting can stop a control plane's pods, so it is guarded as if it would."""
+        step = turn.reconfigure
+        if not (step and turn.node.serves_cluster):
+            return [step, *turn.recording] if step else []
+        making_way, awaiting = self._making_way(turn), self._awaiting(turn)
+        making_way.etcd = None if self._is_healthy_pair else making_way.etcd
+        awaiting.timeout = min(awaiting.timeout, _SETTINGS_SECONDS)
+        return [making_way, replace(step, checks=[awaiting, *step.checks]), *turn.recording]
 
     def _steps(self, turn: Turn) -> list[Step]:
         node, host = turn.node, turn.member.host
@@ -165,18 +186,18 @@ class Roll:
         return steps + ([Resume(host.name, reference(node))] if is_cordoned and not is_users else [])
 
     def _guarded(self, turn: Turn, steps: list[Step]) -> list[Step]:
-        if not turn.node.serves_cluster:
-            return steps
+        return [self._making_way(turn), *steps, self._awaiting(turn)] if turn.node.serves_cluster else steps
+
+    def _making_way(self, turn: Turn) -> MakeWay:
         node, cluster = turn.node, self._inputs.cluster
         has_others = bool(self._api_servers.keys() - {node.name})
         may_hand_over = has_others and cluster.vip and vip.LABEL in node.labels
-        making_way = MakeWay(
+        return MakeWay(
             turn.member.host.name,
             conditions(node, cluster.api_port * has_others),
             self._watch(turn),
             endpoint.handing_over(turn.row, cluster) if may_hand_over else None,
         )
-        return [making_way, *steps, self._awaiting(turn)]
 
     def _awaiting(self, turn: Turn) -> AwaitControlPlane:
         host = turn.member.host

@@ -41,6 +41,7 @@ class Selection:
     problems: dict[str, list[Problem]] = field(default_factory=dict)
     inventory_ids: frozenset[str] = frozenset()  # of every host in either group
     not_read: frozenset[str] = frozenset()  # the variables of other tools that these hosts have
+    as_named: tuple[str, ...] = ()  # the hosts and groups to reboot or renew, in the user's own words
     is_of_members: bool = False  # the run is about the hosts' Nodes
 
     @property
@@ -107,7 +108,7 @@ def select(
         raise refuse(
             f"{strays[0]} is not a node of this run", "check the name, its group and --limit", "kubejoin_replace"
         )
-    nodes = in_control_plane | workers
+    nodes, as_named = in_control_plane | workers, tuple(sorted({*(common.reboot or ()), *(common.renew or ())}))
     common = replace(
         common,
         reboot=_members_of(common.reboot, inventory, nodes.intersection(play_hosts), "kubejoin_reboot"),
@@ -120,6 +121,7 @@ def select(
         problems,
         frozenset(map(host_id, nodes)),
         frozenset(map(str, not_read)),
+        as_named,
         is_of_members=operation in ("status", "update"),
     )
 
@@ -141,7 +143,8 @@ def _members_of(names: list[str] | None, inventory: Inventory, in_run: set[str],
     for name in names or ():
         own = [name] if name in in_run else [host for host in inventory.groups.get(name, ()) if host in in_run]
         if not own:
-            raise refuse(f"{name} is no node of this run, nor a group of any", "check the name and --limit", setting)
+            fix = "give hosts or groups, such as all, and check --limit"
+            raise refuse(f"{name} is neither a node of this run, nor a group that has one", fix, setting)
         found += own
     return found or None
 

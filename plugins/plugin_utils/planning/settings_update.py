@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 from ...module_utils.errors import Problem
 from ...module_utils.member_protocol import MemberFacts, NodeChange, Reconfiguration
@@ -21,14 +21,8 @@ from .rolling import Turn
 _BY_API, _ON_HOST = (LABELS, TAINTS), (KUBELET_ARGS, REGISTRIES)
 
 
-@dataclass
-class SettingsSteps:
-    by_api: list[Step] = field(default_factory=list)
-    on_host: list[Step] = field(default_factory=list)
-
-
-def add(turn: Turn, inputs: PlanInput, steps: SettingsSteps) -> None:
-    """A taint that evicts goes into the turn, after any drain that it has already."""
+def add(turn: Turn, inputs: PlanInput) -> list[Step]:
+    """Gives what disturbs nothing. The rest goes into the turn, which must have its drain by now."""
     host, node, facts, row = turn.member.host, turn.node, turn.member.facts, turn.row
     part = inputs.distribution.upkeep if facts and facts["flags_file"] else None
     found = drift.of(host, node, facts, inputs.distribution)
@@ -41,12 +35,13 @@ def add(turn: Turn, inputs: PlanInput, steps: SettingsSteps) -> None:
     before, after = _records(turn, inputs, is_readable=bool(part), differs=bool(on_host))
     evicting = [each for each in found if each.setting == TAINTS and each.wanted and each.key.endswith(":NoExecute")]
     at_once = [each for each in found if each.setting in _BY_API and each not in evicting]
+    steps: list[Step] = []
     if at_once or _is_news(before, node.record):
-        steps.by_api.append(ChangeNode(host.name, _change(turn, at_once, before, inputs)))
+        steps.append(ChangeNode(host.name, _change(turn, at_once, before, inputs)))
         row.changes += [] if applied else ["record which of its settings are ours"]
     if part and facts and on_host:
-        steps.on_host.append(_reconfiguring(turn, facts, on_host, part, inputs))
-        steps.on_host.append(ChangeNode(host.name, _change(turn, [], after, inputs)))
+        turn.reconfigure = _reconfiguring(turn, facts, on_host, part, inputs)
+        turn.recording.append(ChangeNode(host.name, _change(turn, [], after, inputs)))
 
     returning = sorted(set(after.labels).intersection(node.labels_at_start))
     if changed := [each.key for each in at_once if each.key in returning]:
@@ -56,6 +51,7 @@ def add(turn: Turn, inputs: PlanInput, steps: SettingsSteps) -> None:
         change["labels"] = {key: host.settings.labels.get(key) for key in returning}
         turn.evicting = change["add_taints"]
         turn.last.append(ChangeNode(host.name, change))
+    return steps
 
 
 def _records(turn: Turn, inputs: PlanInput, is_readable: bool, differs: bool) -> tuple[Record, Record]:
@@ -125,4 +121,4 @@ def _reconfiguring(
         seconds=host.settings.join_timeout,
     )
     verify = rolling.verifying(turn.member, rolling.as_working(node), inputs)
-    return Reconfigure(host.name, rolling.conditions(node), work, verify)
+    return Reconfigure(host.name, rolling.conditions(node), work, [verify])

@@ -35,7 +35,7 @@ def _row(member: Member, etcd_members: list[EtcdMember] | None, inputs: PlanInpu
     status.runtime = ", ".join(sorted({node.runtime for node in nodes}))
     row.notes += [f"the pool has {len(nodes)} Nodes"] * host.settings.pool
     for node in nodes:
-        row.problems += _of_readiness(node)
+        row.problems += _of_readiness(node) + _unfinished(node, member)
         row.notes += _notes(node, member)
         with collecting(row.problems):
             if host.name not in inputs.selection.problems:
@@ -54,13 +54,17 @@ def _of_readiness(node: Node) -> list[Problem]:
     return [] if node.ready else [Problem(cause, "check the machine, and its kubelet's journal")]
 
 
+def _unfinished(node: Node, member: Member) -> list[Problem]:
+    what = "upgrade" if member.facts and member.facts["upgrade"] else node.cordoned_for
+    how = f"with kubejoin_{what} as before" if what in ("upgrade", "reboot") else "again"
+    return [Problem(f"its {what} is under way, or has stopped half way", f"run update_nodes {how}")] if what else []
+
+
 def _notes(node: Node, member: Member) -> list[str]:
     if node.leaving:
         return ["its removal was begun and not finished"]
     if node.joined_as and not node.finished:
         return ["its join is not finished: run join_cluster"]
-    if node.cordoned_for or (member.facts and member.facts["upgrade"]):
-        return [f"its {node.cordoned_for or 'upgrade'} was begun and not finished: repeat that command"]
     return ["it is cordoned"] * node.is_cordoned
 
 

@@ -15,7 +15,8 @@ from ..model.step import Step
 from . import members, reboot, renewal, settings_update, upgrade
 from .plan_input import Outside, PlanInput
 from .rolling import Roll, Turn
-from .settings_update import SettingsSteps
+
+_HOSTNAME = "kubernetes.io/hostname"
 
 
 @dataclass
@@ -25,7 +26,7 @@ class _Work:
     row: HostPlan
     member: Member
     kubelet: list[Step] = field(default_factory=list)
-    settings: SettingsSteps = field(default_factory=SettingsSteps)
+    by_api: list[Step] = field(default_factory=list)
     turns: list[Turn] = field(default_factory=list)
 
 
@@ -58,12 +59,10 @@ def plan(inputs: PlanInput, outside: Outside) -> Plan:
     def lanes(lists: list[list[Step]]) -> list[Lane]:
         return [Lane(steps, stops_run=True) for steps in lists if steps]
 
-    in_turn = sorted(works, key=lambda work: not work.member.is_control_plane)
     stages = [
         Stage(lanes([work.kubelet for work in works]), parallel=inputs.selection.common.parallel),
         *upgrading.stages,
-        Stage(lanes([work.settings.by_api for work in works])),
-        Stage(lanes([work.settings.on_host for work in in_turn]), parallel=1),
+        Stage(lanes([work.by_api for work in works])),
         *roll.stages(upgrading.before_workers),
         *reboot.last_stage(turns, rows, inputs),
     ]
@@ -72,7 +71,7 @@ def plan(inputs: PlanInput, outside: Outside) -> Plan:
     for row in rows:
         row.action = Action.UPDATE if row.host.name in busy and not row.problems else row.action
         row.why = row.why or "; ".join(row.changes)
-    if any(work.settings.on_host or any(turn.is_needed for turn in work.turns) for work in works):
+    if any(turn.is_needed for work in works for turn in work.turns):
         result.lease_wait = max(row.host.settings.join_timeout for row in rows)
     result.stages = [] if result.stopped else result.stages
     return result
@@ -119,11 +118,15 @@ def _works(inputs: PlanInput, outside: Outside) -> list[_Work]:
 
 def _problems(member: Member, inputs: PlanInput) -> list[Problem]:
     host, node, common = member.host, member.node, inputs.selection.common
+    if node and host.settings.labels.get(_HOSTNAME, node.labels.get(_HOSTNAME)) != node.labels.get(_HOSTNAME):
+        return [Problem(f"{_HOSTNAME} is the kubelet's own", "remove it", "kubejoin_labels")]
     if HOST_LABEL in host.settings.labels:
         return [Problem(f"{HOST_LABEL} is set by this collection", "remove it", "kubejoin_labels")]
     if node and node.leaving:
         return [Problem("its removal was begun and not finished", f"finish it, or `kubectl uncordon {node.name}`")]
     named = [name for name in ("reboot", "renew") if host.name in (getattr(common, name) or ())]
+    if host.name in inputs.selection.as_named and not (member.nodes or member.problems):
+        return [Problem("is not in the cluster", "leave it out, or join it", f"kubejoin_{named[0]}")]
     if named and member.nodes and not host.delivery.reaches_host:
         fix = "leave it out" + "; or, if SSH can reach it, add -e kubejoin_via=ssh" * (not host.settings.pool)
         return [Problem("needs SSH, and this host has joined at first boot", fix, f"kubejoin_{named[0]}")]
@@ -140,7 +143,7 @@ def _for_node(work: _Work, node: Node, inputs: PlanInput, outside: Outside) -> N
     work.kubelet += renewal.add(turn, inputs, outside)
     reboot.add(turn, inputs, outside.now)
     upgrade.add_drain(turn, inputs)
-    settings_update.add(turn, inputs, work.settings)
+    work.by_api += settings_update.add(turn, inputs)
     turn.is_resumed |= node.cordoned_for == "new taint"
     if node.cordoned_for and not (turn.is_resumed or inputs.selection.common.upgrade):
         row.notes.append(f"it stays cordoned: its {node.cordoned_for} was begun and not finished. Repeat that command")

@@ -80,10 +80,10 @@ async def control_planes(session: Session, hosts: Hosts, selection: Selection) -
     return {name: each["facts"] for name, each in found.items() if not isinstance(each, JoinError) and each["facts"]}
 
 
-async def _look(session: Session, hosts: Hosts, inputs: PlanInput, is_status: bool) -> None:
+async def _look(session: Session, hosts: Hosts, inputs: PlanInput, is_status: bool, stops_nodes: bool) -> None:
     selection, state = inputs.selection, inputs.state
-    reached = members.hosts_to_look_at(inputs) if inputs.distribution.hosts else []
-    requests = {host.name: members.request(host, inputs, is_status or selection.common.stops_nodes) for host in reached}
+    reached = members.hosts_to_look_at(inputs, stops_nodes) if inputs.distribution.hosts else []
+    requests = {host.name: members.request(host, inputs, is_status or stops_nodes) for host in reached}
     named = [host for host in reached if host.name in (selection.common.reboot or ())]
     rebooting = {each.host.name for each in members.find(named, inputs) if each.node and each.node.cordoned_for}
 
@@ -101,7 +101,7 @@ async def _look(session: Session, hosts: Hosts, inputs: PlanInput, is_status: bo
         ""
     }
     # After a wait, the Nodes may have changed too.
-    is_stale = selection.common.stops_nodes and session.now() - started > _RETRY_SECONDS
+    is_stale = stops_nodes and session.now() - started > _RETRY_SECONDS
     if missing := names if is_stale else names - state.nodes.keys():
         found = await call_cluster(hosts, state, INSPECT, InspectRequest(names=sorted(missing)))
         state.nodes.update({node["name"]: Node(**node) for node in found["nodes"]})
@@ -113,15 +113,20 @@ async def for_status(session: Session, hosts: Hosts, selection: Selection, folde
     port = inputs.cluster.api_port * bool(inputs.distribution.hosts)
     request = SurveyRequest(api_port=port, versions=False, drains={}, paths=[])
     inputs.survey, _ = await asyncio.gather(
-        call_cluster(hosts, inputs.state, SURVEY, request), _look(session, hosts, inputs, True)
+        call_cluster(hosts, inputs.state, SURVEY, request),
+        _look(session, hosts, inputs, is_status=True, stops_nodes=False),
     )
     return inputs
 
 
 async def for_update(session: Session, hosts: Hosts, selection: Selection, folder: OutputFolder) -> PlanInput:
     inputs = join.read_settings(await reading.find_live_cluster(session, hosts, selection))
-    await _look(session, hosts, inputs, False)
+    await _look(session, hosts, inputs, is_status=False, stops_nodes=selection.common.stops_nodes)
     if request := update.survey_request(inputs, reading.outside(session, folder)):
+        if request["api_port"] and not selection.common.stops_nodes:
+            # Only now is it known that a control plane is concerned.
+            await _look(session, hosts, inputs, is_status=False, stops_nodes=True)
+            request = update.survey_request(inputs, reading.outside(session, folder)) or request
         if inputs.state.source != CONTROLLER:
             proved = members.control_planes(inputs)
             inputs.state.standbys = [each.host.name for each in proved if each.node and each.node.is_control_plane]

@@ -61,7 +61,7 @@ def _status_lines(result: RunResult, unaccounted: Unaccounted) -> list[str]:
     rows = [
         [
             *(own.host, own.node, readiness[each.ready], each.version or "", each.runtime or "", each.etcd or ""),
-            *((each.certificates_expire or "")[:10], str(len(each.drift) or "none")),
+            *((each.certificates_expire or "")[:10], str(len(each.drift) or ("" if own.problems else "none"))),
         ]
         for own, each in statuses
     ]

@@ -30,7 +30,7 @@ class MakeWay(LeavingStep):
 
     @property
     def sentence(self) -> str:
-        return "the other control planes take over" if self.conditions.api_port else "the API is to stop for a while"
+        return "the other control planes take over" if self.conditions.api_port else "etcd is checked"
 
     async def act(self, run: Run) -> bool:
         if self.hand_over:

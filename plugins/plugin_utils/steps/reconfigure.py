@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
-from ...module_utils.errors import JoinError
+from ...module_utils.errors import JoinError, Problem, collecting, refuse
 from ...module_utils.member_protocol import RECONFIGURE, Reconfiguration, ReconfigureRequest
-from ..model.step import Run
+from ..model.step import Run, Step
 from . import jobs
 from .leaving import LeavingStep
-from .verify import Verify
 
 
 @dataclass
 class Reconfigure(LeavingStep):
     work: Reconfiguration = field(repr=False)
-    verify: Verify
+    checks: list[Step]  # if one fails, the old arguments come back
 
     @property
     def sentence(self) -> str:
@@ -25,17 +24,24 @@ class Reconfigure(LeavingStep):
     async def act(self, run: Run) -> bool:
         work = self.work
         await self._apply(run, work)
-        try:
-            await self.verify.act(run)
-        except JoinError as error:
-            if work["flags_file"] is None:
-                raise
-            # Only from here does it show that the API server no longer reaches the kubelet.
-            old, new = work["planned_flags_file"], work["flags_file"]
-            await self._apply(run, {**work, "flags_file": old, "planned_flags_file": new, "script": None})
-            cause = f"{error.problems[0].cause}\n  Its old kubelet arguments are back"
-            raise JoinError(replace(error.problems[0], cause=cause, fix="correct the setting, and run again")) from None
-        return True
+        failure = await self._failed_check(run)
+        if failure is None:
+            return True
+        if work["flags_file"] is None:
+            raise JoinError(failure)
+        # Only from here does it show that the API server no longer reaches the kubelet, or has itself stopped.
+        old, new = work["planned_flags_file"], work["flags_file"]
+        await self._apply(run, {**work, "flags_file": old, "planned_flags_file": new, "script": None})
+        again = await self._failed_check(run)
+        outcome = f"it fails with those too: {again.cause}" if again else "it works again"
+        raise refuse(f"{failure.cause}\n  Its old kubelet arguments are back, and {outcome}", "correct the setting")
+
+    async def _failed_check(self, run: Run) -> Problem | None:
+        problems: list[Problem] = []
+        with collecting(problems):
+            for check in self.checks:
+                await check.act(run)
+        return next(iter(problems), None)
 
     async def _apply(self, run: Run, work: Reconfiguration) -> None:
         await jobs.run(run, self.host, RECONFIGURE, lambda job: ReconfigureRequest(**job, work=work), work["seconds"])

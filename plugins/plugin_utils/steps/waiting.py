@@ -22,7 +22,7 @@ async def until(run: Run, host: str, why_not: Callable[[], Awaitable[str]], time
         if not why:
             return
         if run.now() - started >= timeout:
-            raise refuse(f"after kubejoin_join_timeout: {why}", fix)
+            raise refuse(f"after {timeout} s: {why}", fix)
         if run.now() - shown >= _SHOWN_EVERY:
             shown = run.now()
             run.show(f"Waiting for {host or 'the cluster'}, {shown - started:.0f} s so far: {why}")

@@ -211,10 +211,12 @@ class Lab:
         ended = threading.Event()
 
         def watch() -> None:
+            stopped: set[str] = set()
             while not ended.wait(0.5):
                 listed = subprocess.run([*_RUNC, "list"], capture_output=True, text=True).stdout.splitlines()
-                stopped = {line.split()[0] for line in listed if " stopped " in line}
-                for machine in [each for each in self.machines.values() if each.id in stopped]:
+                # Twice in a row, since one whose power is being cut is stopped for a moment too.
+                before, stopped = stopped, {line.split()[0] for line in listed if " stopped " in line}
+                for machine in [each for each in self.machines.values() if each.id in stopped & before]:
                     rebooted.append(machine.name)
                     machine.power_off()
                     machine.start()

@@ -78,11 +78,11 @@ def test_a_member_that_fails_after_the_plan_keeps_the_next_control_plane_up():
     assert fleet.rebooted == [] and not fleet.control_planes[0]["is_cordoned"]
 
 
-def test_a_roll_of_long_ago_or_with_other_commands_is_not_resumed():
-    for change in ({}, {"maintenance_commands": ["other"]}):
+def test_a_roll_of_long_ago_or_of_another_command_is_not_resumed():
+    for change in ({}, {"maintenance_commands": ["other"]}, {"reboot": "w1"}):
         fleet = Fleet(1, 2)
         fleet.trouble = lambda name: refuse("it is broken").problems[0] if name == "w2" else None
         fleet.update(reboot="kube_node")
         fleet.trouble = lambda name: None
         fleet.elapsed += REBOOT_SECONDS if change else 2 * 86400
-        assert not problems(fleet.update(reboot="kube_node", **change)) and fleet.rebooted.count("w1") == 2
+        assert not problems(fleet.update(**{"reboot": "kube_node", **change})) and fleet.rebooted.count("w1") == 2
