@@ -1,6 +1,6 @@
 PYTHON ?= python3
 VENV ?= .venv
-LABS ?= 2
+LABS ?= 4
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 
 .PHONY: demo demo-cluster test test-all quick installing lint lab lab-slow lab-shell bench generate
@@ -27,7 +27,7 @@ lab: $(VENV)/.has-tools
 	pytest -v -n $(LABS) --dist loadfile --no-loadscope-reorder -m 'not slow' tests/lab
 
 lab-slow: $(VENV)/.has-tools
-	pytest -v -m slow tests/lab
+	pytest -v -n $(LABS) -m slow tests/lab
 
 lab-shell: $(VENV)/.has-tools
 	@python -m tests.lab.shell $(ARGS)

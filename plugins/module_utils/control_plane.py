@@ -89,7 +89,7 @@ def look(request: Nothing) -> ControlPlaneAnswer:
             "is_listening": int(flag("kube-apiserver", "secure-port")) in host_facts.ports(),
             "boot_id": host_facts.boot_id(),
             "time": time.time(),
-            "is_busy": scripts.is_busy(),
+            "busy_with": scripts.busy_with(),
         }
     }
 

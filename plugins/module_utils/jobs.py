@@ -7,9 +7,9 @@ import shutil
 from collections.abc import Callable
 
 from . import calls, scripts
-from .errors import refuse, scrub
+from .errors import refuse
 from .files import read_text, wait_for_lock
-from .layout import HOME, JOBS, WAITING
+from .layout import HOME, JOBS
 from .protocol import JobRequest, JobState, ScriptRequest
 
 
@@ -49,17 +49,12 @@ def start_script(request: ScriptRequest) -> JobState:
     return start(request, lambda: scripts.run_on_member(request["script"]))
 
 
-def _progress() -> str:
-    reason = scrub(read_text(WAITING)).strip().rpartition("\n")[2][:200]
-    return ": ".join(filter(None, (scripts.current_step(), reason)))
-
-
 def collect(request: JobRequest) -> JobState:
     path = f"{JOBS}/{request['job']}"
     if os.path.exists(path):
         with open(path) as outcome:
             if not wait_for_lock(outcome, request["wait"]):
-                return {"is_done": False, "step": _progress(), "notes": []}
+                return {"is_done": False, "step": scripts.progress(), "notes": []}
     if not (text := read_text(path)):
         raise refuse("the work on the host has ended with no result: it was killed, or the host rebooted", "run again")
     return {"is_done": True, "step": "", "notes": calls.decode_answer(text)}

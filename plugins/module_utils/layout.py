@@ -31,6 +31,7 @@ REGISTRY_FILES = "/etc/containerd/certs.d/*/hosts.toml"
 USERS_KUBECONFIGS = ("/root/.kube/config", "/home/*/.kube/config")
 # The next release's programs, and the list of its images.
 STAGED = f"{HOME}/upgrade"
+BEFORE_UPGRADE = f"{HOME}/before-upgrade"  # the files that kubeadm has replaced
 SNAPSHOTS = f"{HOME}/snapshots"
 # These two are in the kubelet's folder for the same reason as the claim.
 UPGRADE_MARK = f"{KUBELET_ROOT}/kubejoin-upgrade"

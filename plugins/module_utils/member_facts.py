@@ -33,7 +33,7 @@ def look(request: MemberRequest) -> MemberFacts:
         leftovers=list(filter(os.path.lexists, layout["leftovers"])),
         boot_id=host_facts.boot_id(),
         time=time.time(),
-        is_busy=scripts.is_busy(),
+        busy_with=scripts.busy_with(),
         kubelet_words=kubelet_settings.running_words() if is_kubeadm else None,
         flags_file=read_text(KUBEADM_FLAGS) if is_kubeadm else "",
         differing=[each["setting"] for each in request["expected"] if _differs(each)],

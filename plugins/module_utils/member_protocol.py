@@ -47,7 +47,7 @@ class ControlPlaneFacts(TypedDict):
     is_listening: bool  # its API server
     boot_id: str
     time: float
-    is_busy: bool  # with a job of an earlier run
+    busy_with: str  # what a job of an earlier run is at; empty for none
 
 
 class ControlPlaneAnswer(TypedDict):
@@ -71,7 +71,7 @@ class MemberRequest(TypedDict):
 class MemberFacts(HostFacts):
     boot_id: str
     time: float
-    is_busy: bool
+    busy_with: str
     kubelet_words: list[str] | None  # the command line of a kubelet that runs as a service
     flags_file: str  # kubeadm's, for the kubelet
     differing: list[str]  # the settings whose files are not as expected
@@ -112,7 +112,10 @@ class UpgradeFacts(TypedDict):
     is_kubespray: bool
     staged: str  # the version whose programs and images are there
     files: dict[str, str]  # the manifests and the kubelet's, by name
-    generated: list[dict[str, str]]  # the same as kubeadm would write them, with each set of patches
+    twins: list[str]  # other files among the manifests that hold one of the same pods
+    generated: list[
+        dict[str, str]
+    ]  # the same as kubeadm would write them, with the host's patches, and with any new ones
     rehearsal_fault: str
 
 

@@ -15,7 +15,7 @@ from pathlib import Path
 from . import programs
 from .errors import refuse, scrub
 from .files import read_text, wait_for_lock, write_all
-from .layout import ARTIFACTS, HOME, LOCK, LOG, SCRIPT, STAGE
+from .layout import ARTIFACTS, HOME, LOCK, LOG, SCRIPT, STAGE, WAITING
 from .protocol import ScriptJob
 
 _LOG_LINES = 15
@@ -51,6 +51,15 @@ def is_busy() -> bool:
     with suppress(FileNotFoundError), open(LOCK) as lock:
         return not wait_for_lock(lock, 0)
     return False
+
+
+def progress() -> str:
+    reason = scrub(read_text(WAITING)).strip().rpartition("\n")[2][:200]
+    return ": ".join(filter(None, (current_step(), reason)))
+
+
+def busy_with() -> str:
+    return (progress() or "a job") if is_busy() else ""
 
 
 def run_on_member(job: ScriptJob) -> list[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import os
 import re
 import shutil
@@ -39,9 +40,19 @@ def look(request: UpgradeRequest) -> UpgradeFacts:
         is_kubespray=os.path.exists(f"{control_plane.FOLDER}/kubelet.env"),
         staged=read_text(f"{STAGED}/version").strip(),
         files=files,
+        twins=_twins(),
         generated=generated,
         rehearsal_fault=fault,
     )
+
+
+def _twins() -> list[str]:
+    """The kubelet reads every file there, whatever its name ends in."""
+    own = set(map(control_plane.manifest, COMPONENTS))
+    others = (path for path in sorted(glob.glob(f"{control_plane.FOLDER}/manifests/*")) if path not in own)
+    return [
+        path for path in others if re.search(rf"^  name: ({'|'.join(COMPONENTS)})\s*$", read_text(path), re.MULTILINE)
+    ]
 
 
 def _program(name: str) -> Program | None:
@@ -72,7 +83,8 @@ def _rehearse(
         new.mkdir()
         for name, text in rehearsal["patches"].items():
             (new / name).write_text(text)
-        folders = [rehearsal["folder"]] * has_patches + [str(new)] * (bool(rehearsal["patches"]) or not has_patches)
+        present = rehearsal["folder"] if has_patches else tempfile.mkdtemp(dir=scratch)
+        folders = [present, str(new)] if rehearsal["patches"] else [present]
         for number, folder in enumerate(folders):
             config, output = Path(scratch, "kubeadm.yaml"), Path(scratch, str(number))
             output.mkdir()

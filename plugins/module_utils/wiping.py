@@ -17,6 +17,7 @@ from . import identity, jobs, kubelet_settings, programs, scripts
 from .errors import Problem, raise_all, refuse
 from .files import read_record, read_text, write_all
 from .layout import (
+    BEFORE_UPGRADE,
     BOOT_SCRIPT,
     BOOT_UNIT,
     CLAIM,
@@ -116,7 +117,7 @@ def wipe_host(job: WipeJob) -> list[str]:
         if left := [*keys_found(layout, wipe), *_named(kubelet["roots"], _KUBELET_STATE)]:
             fix = "look for a read-only disk, a mount or an immutable file there, and run again"
             raise refuse(f"the host is not wiped: {', '.join(left)} cannot be deleted", fix)
-        _delete([RECORD, CLAIM, BOOT_SCRIPT, SENTINEL, STAGED])
+        _delete([RECORD, CLAIM, BOOT_SCRIPT, SENTINEL, STAGED, BEFORE_UPGRADE])
     return _secrets_left(wipe, job["ca_cert"])
 
 

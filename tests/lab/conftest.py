@@ -9,6 +9,14 @@ import pytest
 from tests.lab.harness.clusters import Cluster, Controller, start_balancer
 from tests.lab.harness.machines import open_lab
 
+_LONGEST = ("emulated", "upgrading", "rolling", "recovery", "updating", "rancher", "failures", "usable_cluster")
+
+
+def pytest_collection_modifyitems(items):
+    """So that no lab is left with a long file at the end."""
+    places = {f"test_{name}": place for place, name in enumerate(_LONGEST)}
+    items.sort(key=lambda item: places.get(item.path.stem, len(places)))
+
 
 @pytest.fixture(scope="session")
 def whole_lab():

@@ -13,7 +13,7 @@ from tests.lab.harness.machines import OLDEST, PREVIOUS, VERSION, until
 UPGRADE = ("-e", f"kubejoin_upgrade={VERSION}")
 MANIFEST = "/etc/kubernetes/manifests/kube-scheduler.yaml"
 SNAPSHOT = f"/var/lib/kubejoin/snapshots/etcd-before-v{VERSION}.db"
-PATCHES = [{"target": "kubeletconfiguration", "patch": {"maxPods": 77}}]
+PATCHES = [{"target": "kubeletconfiguration", "patch": {"maxPods": 77, "imageGCHighThresholdPercent": 99}}]
 # Kills kubeadm between its two moves of a manifest, and the script around it.
 KILLER = """#!/bin/bash
 [ "$1" = upgrade ] || exec /usr/bin/kubeadm "$@"
@@ -69,13 +69,17 @@ def test_a_small_cluster_is_checked_upgraded_and_can_be_restored(lab, controller
 
     controller.update("-e", "kubejoin_upgrade=1.35.0").failed_with("would skip a minor release", "nothing was changed")
     original = first.path(MANIFEST).read_text()
-    first.write(MANIFEST, original.replace("--bind-address=127.0.0.1", "--bind-address=0.0.0.0"))
+    edited = original.replace("bind-address=127.0.0.1", "bind-address=0.0.0.0").replace("Threshold: 8", "Threshold: 9")
+    first.write(MANIFEST, edited)
+    first.write(f"{MANIFEST}.bak", original)
     worker.sh("cp /var/lib/kubelet/config.yaml /root; echo 'podPidsLimit: 999' >>/var/lib/kubelet/config.yaml")
     controller.update(*UPGRADE, "--check").failed_with(
-        "kube-scheduler.yaml: --bind-address.", "config.yaml: podPidsLimit."
+        "kube-scheduler.yaml: --bind-address, livenessProbe.failureThreshold.",
+        "scheduler.yaml.bak in place",
+        "config.yaml: podPidsLimit.",
     )
     assert "0.0.0.0" in first.path(MANIFEST).read_text()
-    first.write(MANIFEST, original)
+    first.sh(f"mv {MANIFEST}.bak {MANIFEST}")
     worker.sh("cp /root/config.yaml /var/lib/kubelet")
 
     # The running kubelet knows this gate, and the next does not.

@@ -53,7 +53,7 @@ class Fleet(World):
         }
         self.machines[name] = facts(name, own) | {
             "boot_id": "boot",
-            "is_busy": False,
+            "busy_with": "",
             "kubelet_words": ["--v=1"],
             "flags_file": 'KUBELET_KUBEADM_ARGS="--v=1"\n',
             "differing": [],
@@ -98,7 +98,7 @@ class Fleet(World):
 
     def _look_at_control_plane(self, host, request):
         own = self.machines[host]
-        more = {"time": self.now(), "boot_id": own["boot_id"], "is_busy": False}
+        more = {"time": self.now(), "boot_id": own["boot_id"], "busy_with": ""}
         return {"facts": own["control_plane"] and own["control_plane"] | more}
 
     def _inspect(self, host, request):
@@ -185,6 +185,7 @@ class Fleet(World):
             "is_kubespray": False,
             "staged": "",
             "files": {},
+            "twins": [],
             "generated": [],
             "rehearsal_fault": "",
             **self.upgrade_facts.get(host, {}),

@@ -55,5 +55,6 @@ def from_airgap(spec: NodeSpec, names: Sequence[str]) -> tuple[str, ...]:
 def from_folder(folder: str, present: Sequence[str], names: Sequence[str]) -> tuple[str, ...]:
     """The controller's paths of these files of the air-gap folder."""
     if missing := [name for name in names if name not in present]:
-        raise refuse(f"{folder} lacks {', '.join(missing)}", "download it from the release", "kubejoin_airgap_dir")
+        fix = "make it with `sha256sum * >SHA256SUMS`" if missing == ["SHA256SUMS"] else "download it from the release"
+        raise refuse(f"{folder} lacks {', '.join(missing)}", fix, "kubejoin_airgap_dir")
     return tuple(f"{folder}/{name}" for name in names)

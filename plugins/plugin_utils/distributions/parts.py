@@ -218,7 +218,8 @@ class UpgradePart(ABC):
     ) -> list[Problem]: ...
 
     @abstractmethod
-    def problems(self, own: HostUpgrade, cluster: Cluster) -> list[Problem]: ...
+    def judge(self, own: HostUpgrade, cluster: Cluster) -> tuple[list[Problem], list[str]]:
+        """Its blockers, and its notes."""
 
     @abstractmethod
     def unwanted_images(self, own: HostUpgrade) -> list[str]: ...

@@ -20,6 +20,8 @@ def plan(inputs: PlanInput, outside: Outside) -> Plan:
     unaccounted = _unaccounted(found, etcd_members or [], inputs)
     problems = [*inputs.problems, *_of_cluster(found, etcd_members, inputs)]
     problems += [p for name in unaccounted.nodes for p in _of_readiness(inputs.state.nodes[name])]
+    if mixed := inputs.cluster.mixed_versions:
+        problems.append(Problem(f"the control planes have {' and '.join(mixed)}", "finish their upgrade"))
     return Plan(rows, problems, unaccounted=unaccounted)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from ...module_utils.errors import Problem, collecting
+from ...module_utils.errors import Problem, collecting, raise_all
 from ...module_utils.layout import SNAPSHOTS
 from ...module_utils.member_protocol import Staging, UpgradeRequest
 from ..deliveries import ssh
@@ -173,7 +173,9 @@ def _add(turn: Turn, applies: bool, target: Version, part: UpgradePart, inputs: 
         present=inputs.survey["present"],
         airgap=inputs.folders.get(host.settings.airgap_dir or "", ()),
     )
-    turn.row.block(*upgrade_checks.of_host(own, turn), *part.problems(own, inputs.cluster))
+    problems, notes = part.judge(own, inputs.cluster)
+    turn.row.notes += notes
+    raise_all([*upgrade_checks.of_host(own, turn), *problems])
 
     def script(work: Bootstrap, effect: str) -> Step:
         job = ssh.member_job(host, node.name, inputs.cluster, work, boot_id=boot_id)
@@ -188,7 +190,8 @@ def _add(turn: Turn, applies: bool, target: Version, part: UpgradePart, inputs: 
         turn.running += [kubeadm] * runs_kubeadm
     turn.drained.insert(0, [*commands, *kubeadm * (runs_kubeadm and not member.is_control_plane), *kubelet])
     drain = "drain, " * bool(turn.drains_for and len(turn.drained) == 1)
-    turn.row.changes.append(f"{drain}upgrade from {node.version} to {target}{', as the first' * applies}")
+    what = "finish its upgrade" if node.version == str(target) else f"upgrade from {node.version} to {target}"
+    turn.row.changes.append(f"{drain}{what}{', as the first' * applies}")
     if facts["staged"] == str(target):
         return []
     work = part.staging(own, inputs.cluster)

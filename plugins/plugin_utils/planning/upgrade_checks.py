@@ -97,7 +97,7 @@ def notes(target: Version, turns: list[Turn], inputs: PlanInput) -> list[str]:
             how = "boot new machines from new user-data, and remove the old ones"
             if not turn.member.host.settings.pool:
                 how = "re-image it with -e kubejoin_replace, or add -e kubejoin_via=ssh"
-            note = f"it stays at {turn.node.version}, since SSH does not reach it. Afterwards, {how}"
+            note = f"it stays at {turn.node.version}, as a first-boot host. Afterwards, {how}"
             turn.row.notes += [note] * (note not in turn.row.notes)
     in_run = {turn.node.name for turn in turns}
     if others := [n.name for n in inputs.state.nodes.values() if n.name not in in_run and n.version != str(target)]:

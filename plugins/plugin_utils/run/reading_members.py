@@ -48,7 +48,7 @@ async def _until_settled(
     session: Session,
     ask: Callable[[list[str]], Awaitable[Mapping[str, Answer | JoinError]]],
     timeouts: Mapping[str, int],
-    is_unsettled: Callable[[str, Answer | JoinError], bool],
+    why_unsettled: Callable[[str, Answer | JoinError], str],
 ) -> dict[str, Answer | JoinError]:
     """What a killed run has started goes on by itself. A plan made in the middle of that would be wrong."""
     found: dict[str, Answer | JoinError] = {}
@@ -56,26 +56,27 @@ async def _until_settled(
     while True:
         found |= await ask(names)
         spent = session.now() - started
-        names = [name for name in names if is_unsettled(name, found[name]) and spent < timeouts[name]]
+        names = [name for name in names if why_unsettled(name, found[name]) and spent < timeouts[name]]
         if not names:
             return found
         if spent >= shown:
             shown = spent + _SHOWN_EVERY
-            session.show(f"Waiting for {', '.join(names)}, {spent:.0f} s so far: an earlier run's work goes on there")
+            why = why_unsettled(names[0], found[names[0]])
+            session.show(f"Waiting for an earlier run's work on {', '.join(names)}, {spent:.0f} s so far: {why}")
         await asyncio.sleep(_RETRY_SECONDS)
 
 
 async def control_planes(session: Session, hosts: Hosts, selection: Selection) -> dict[str, ControlPlaneFacts]:
     """Those that answer, and are kubeadm's."""
 
-    def is_busy(name: str, answer: ControlPlaneAnswer | JoinError) -> bool:
-        return not isinstance(answer, JoinError) and bool(answer["facts"] and answer["facts"]["is_busy"])
+    def busy_with(name: str, answer: ControlPlaneAnswer | JoinError) -> str:
+        return "" if isinstance(answer, JoinError) or not answer["facts"] else answer["facts"]["busy_with"]
 
     found = await _until_settled(
         session,
         lambda names: _ask_all(hosts, LOOK_AT_CONTROL_PLANE, {name: Nothing() for name in names}),
         {host.name: host.settings.join_timeout for host in first_aid.hosts_to_look_at(selection)},
-        is_busy,
+        busy_with,
     )
     return {name: each["facts"] for name, each in found.items() if not isinstance(each, JoinError) and each["facts"]}
 
@@ -87,15 +88,17 @@ async def _look(session: Session, hosts: Hosts, inputs: PlanInput, is_status: bo
     named = [host for host in reached if host.name in (selection.common.reboot or ())]
     rebooting = {each.host.name for each in members.find(named, inputs) if each.node and each.node.cordoned_for}
 
-    def is_unsettled(name: str, answer: MemberFacts | JoinError) -> bool:
-        return name in rebooting if isinstance(answer, JoinError) else answer["is_busy"] and not is_status
+    def why_unsettled(name: str, answer: MemberFacts | JoinError) -> str:
+        if isinstance(answer, JoinError):
+            return answer.problems[0].cause if name in rebooting else ""
+        return "" if is_status else answer["busy_with"]
 
     started = session.now()
     inputs.member_facts = await _until_settled(
         session,
         lambda names: _ask_all(hosts, LOOK_AT_MEMBER, {name: requests[name] for name in names}),
         {host.name: host.settings.join_timeout for host in reached},
-        is_unsettled,
+        why_unsettled,
     )
     names = {each["identity"]["name"] for each in inputs.member_facts.values() if not isinstance(each, JoinError)} - {
         ""

@@ -24,7 +24,9 @@ class StageUpgrade(Step):
         def request(job: JobRequest) -> StageRequest:
             return StageRequest(**job, work=self.work, uploads=[*self.uploads])
 
+        run.result_of(self.host).detail = "nothing that runs there has changed"
         await jobs.run(
             run, self.host, STAGE_UPGRADE, request, self.timeout, self.work["script"]["seconds"], self.uploads
         )
+        run.result_of(self.host).detail = ""
         return True

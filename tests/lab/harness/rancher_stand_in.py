@@ -68,7 +68,7 @@ def write(path, text):
 def issue(ca, subject, names=()):
     """A certificate and its key, as one text."""
     command = ["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes"]
-    command += ["-keyout", "-", "-subj", subject]
+    command += ["-keyout", "-", "-subj", subject, "-days", "365"]
     if ca:
         command += ["-CA", TLS / f"{ca}.crt", "-CAkey", TLS / f"{ca}.key", "-addext", "basicConstraints=CA:FALSE"]
     if names:

@@ -170,8 +170,8 @@ def test_an_edit_is_named_without_its_value_and_an_earlier_patch_is_none():
 
     generated = [{"etcd.yaml": pod("--a=old", "--more=1")}, {"etcd.yaml": pod("--a=new")}]
     files = {"etcd.yaml": pod("--a=old", "--initial-cluster=x", "--password=sesame")}
-    [problem] = hand_edits.problems({"files": files, "generated": generated})
-    assert problem.cause.endswith("etcd.yaml: --password")
+    [problem], [note] = hand_edits.judge({"files": files, "generated": generated}, is_same_release=True)
+    assert problem.cause.endswith("etcd.yaml: --password") and note.endswith("etcd.yaml: --more")
 
 
 def test_the_proxy_in_the_manifests_is_no_edit_and_is_kept():

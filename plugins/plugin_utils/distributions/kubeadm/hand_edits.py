@@ -15,8 +15,11 @@ _KUBELET_FILE = "config.yaml"
 # kubeadm's own doing: they differ between a founder and a joiner, or between its releases.
 _NO_EDIT = re.compile(
     r"--(initial-cluster.*|experimental-(initial-corrupt-check|watch-progress-notify-interval)|flex-volume-plugin-dir)"
-    r"|the volume (flexvolume-dir|etc-pki|.*ca-certificates)|apiVersion|kind|containerRuntimeEndpoint|cgroupDriver"
+    r"|the (volume|mount) (flexvolume-dir|etc-pki|.*ca-certificates)"
+    r"|apiVersion|kind|containerRuntimeEndpoint|cgroupDriver"
 )
+_COMPARED_BY_NAME = ("containers", "initContainers", "volumes", "command", "args", "env", "volumeMounts", "image")
+_OF_ITS_RELEASE = re.compile(r"ports|priority|(liveness|readiness|startup)Probe\..*")
 _UNSET: tuple[object, ...] = (None, "", "0", "0s", 0, [], {})
 
 
@@ -40,8 +43,10 @@ def _of_pod(pod: Json) -> Json:
         **{f"the variable {each['name']}": each for each in container.get("env", ()) if not _is_proxy(each)},
         **{f"the volume {each['name']}": each for each in spec.get("volumes", ())},
         **{f"the container {each['name']}": each for each in (*others, *spec.get("initContainers", ()))},
-        "its resources": container.get("resources"),
-        "its hostAliases": spec.get("hostAliases"),
+        **{f"the mount {each['name']}": each for each in container.get("volumeMounts", ())},
+        **_leaves({key: pod.get("metadata", {}).get(key) for key in ("labels", "annotations")}),
+        **_leaves({key: value for key, value in spec.items() if key not in _COMPARED_BY_NAME}),
+        **_leaves({key: value for key, value in container.items() if key not in _COMPARED_BY_NAME}),
     }
 
 
@@ -59,20 +64,28 @@ def _settings(name: str, text: str) -> Json:
     return _leaves(document) if name == _KUBELET_FILE else _of_pod(document)
 
 
-def problems(facts: UpgradeFacts) -> list[Problem]:
-    """Only names are told, since a value may be secret. What kubeadm would merely add is no edit."""
-    found: list[Problem] = []
+def _path(name: str) -> str:
+    return f"/var/lib/kubelet/{name}" if name == _KUBELET_FILE else f"/etc/kubernetes/manifests/{name}"
+
+
+def judge(facts: UpgradeFacts, is_same_release: bool) -> tuple[list[Problem], list[str]]:
+    """What would be lost, and notes of what would be added. Only names are told, since a value may be secret."""
+    problems: list[Problem] = []
+    notes = []
+
+    def counts(key: str) -> bool:
+        return not (_NO_EDIT.fullmatch(key) or (not is_same_release and _OF_ITS_RELEASE.fullmatch(key)))
+
     for name, text in facts["files"].items():
-        path = f"/var/lib/kubelet/{name}" if name == _KUBELET_FILE else f"/etc/kubernetes/manifests/{name}"
-        with collecting(found), within(path):
-            generated = [_settings(name, each[name]) for each in facts["generated"] if name in each]
-            edited = [
-                key
-                for key, value in _settings(name, text).items()
-                if value and not _NO_EDIT.fullmatch(key) and all(each.get(key) != value for each in generated)
-            ]
-            if generated and edited:
+        with collecting(problems), within(_path(name)):
+            present = _settings(name, text)
+            generated = [_settings(name, each[name]) for each in facts["generated"] if name in each] or [present]
+            lost = [k for k, value in present.items() if counts(k) and all(each.get(k) != value for each in generated)]
+            if lost:
                 source = "kubelet-config" if name == _KUBELET_FILE else "kubeadm-config"
                 fix = f"put that in the ConfigMap {source} or in kubejoin_kubeadm_patches, or undo it in the file"
-                found.append(Problem(f"kubeadm would discard these edits of {path}: {', '.join(edited)}", fix))
-    return found
+                problems.append(Problem(f"kubeadm would discard these edits of {_path(name)}: {', '.join(lost)}", fix))
+            # That may be a removal by hand, or the very purpose of a change to a ConfigMap.
+            if is_same_release and (added := [key for key in generated[0] if counts(key) and key not in present]):
+                notes.append(f"kubeadm will add to {_path(name)}: {', '.join(added)}")
+    return problems, notes

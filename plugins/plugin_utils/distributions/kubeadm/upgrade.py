@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping
 
 from ....module_utils import kubelet_flags
-from ....module_utils.layout import COMPONENTS, STAGE, STAGED, UPGRADE_MARK
+from ....module_utils.layout import BEFORE_UPGRADE, COMPONENTS, STAGE, STAGED, UPGRADE_MARK
 from ....module_utils.member_protocol import MemberFacts, UpgradeRequest
 from ....module_utils.protocol import Json
 from ... import shell
@@ -41,6 +41,7 @@ def _library(own: HostUpgrade) -> shell.Library:
     files = {name: each["path"] for name, each in programs.items() if not each["packager"]}
     variables = shell.variables(
         kubeadm_staged=STAGED,
+        kubeadm_before=BEFORE_UPGRADE,
         kubeadm_mark=UPGRADE_MARK,
         kubeadm_packages=[name for name in programs if name not in files],
         kubeadm_files=list(files),
@@ -67,7 +68,7 @@ def _gates(own: HostUpgrade, cluster: Cluster) -> str:
 class KubeadmUpgrade(UpgradePart):
     paths = (COREDNS, KUBE_PROXY, KUBE_PROXY_CONFIG)
     cluster_problems = staticmethod(upgrade_checks.of_cluster)
-    problems = staticmethod(upgrade_checks.of_host)
+    judge = staticmethod(upgrade_checks.of_host)
 
     def noted_version(self, cluster: Cluster) -> str:
         return str(cluster.details.get("kubernetesVersion"))

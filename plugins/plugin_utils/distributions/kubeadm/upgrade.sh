@@ -40,8 +40,9 @@ kubeadm_stage() {
   [ ${#kubeadm_files[@]} = 0 ] || kubejoin_verify SHA256SUMS
   for name in "${kubeadm_files[@]}"; do mv "$kubejoin_artifacts/$name" "$kubeadm_staged"; done
   chmod 755 "$kubeadm_staged"/*
-  (PATH=$kubeadm_staged:$PATH && kubeadm_has kubeadm kubelet) || kubejoin_fail "the programs that were fetched are not v$prepare_version, or not for this machine"
-  for name in "$kubejoin_artifacts"/*.tar; do [ ! -e "$name" ] || ctr -n k8s.io images import "$name"; done # if airgap
+  (PATH=$kubeadm_staged:$PATH && kubeadm_has kubeadm kubelet) ||
+    kubejoin_fail "the programs are not v$prepare_version for this machine: $("$kubeadm_staged/kubelet" --version 2>&1)"
+  for name in "$kubejoin_artifacts"/*.tar; do [ ! -e "$name" ] || ctr -n k8s.io images import "$name" >/dev/null || kubejoin_fail "${name##*/} is no image archive"; done # if airgap
 }
 
 kubeadm_has() {
@@ -88,6 +89,10 @@ kubeadm_note() {
 }
 
 kubeadm_upgrade() {
+  if [ ! -e "$kubeadm_mark" ]; then
+    rm -rf "$kubeadm_before" && mkdir -m 700 "$kubeadm_before"
+    cp -p /etc/kubernetes/manifests/*.yaml /var/lib/kubelet/config.yaml "$kubeadm_before" 2>/dev/null || :
+  fi
   kubeadm_note "$1"
   kubeadm upgrade "$@" 2>&1 | tee "$kubejoin_stage/waiting"
   ((PIPESTATUS[0] == 0))

@@ -70,22 +70,28 @@ def _of_etcd(cluster: Cluster, target: Version, etcd: Sequence[EtcdMember]) -> l
     return []
 
 
-def of_host(own: HostUpgrade, cluster: Cluster) -> list[Problem]:
+def of_host(own: HostUpgrade, cluster: Cluster) -> tuple[list[Problem], list[str]]:
     facts, target = own.facts, own.target
     if facts["is_kubespray"]:
-        return [Problem("Kubespray manages its programs", "upgrade the cluster with Kubespray's upgrade-cluster.yml")]
+        return [Problem("Kubespray manages its programs", "upgrade it with Kubespray's upgrade-cluster.yml")], []
     problems = [*_of_programs(own), *_of_kubelet(own, cluster), *_of_disks(own)]
     if not facts["socket"]:
         problems.append(Problem("no container runtime answers", "start it"))
     if target >= releases.NEEDS_CONTAINERD_2 and facts["runtime"].startswith("1."):
         problems.append(Problem(f"{target} needs containerd 2, and it has {facts['runtime']}", "upgrade that first"))
+    problems += [
+        Problem(f"the kubelet may run {path} in place of the manifest that it copies", "move it out of that folder")
+        for path in facts["twins"]
+    ]
     if own.has_begun:
-        return problems
+        return problems, []
     # Once the first control plane is done, the cluster's configuration may be too new for this host's kubeadm.
     if facts["rehearsal_fault"] and cluster.details.get("kubernetesVersion") != str(target):
         cause = f"kubeadm cannot generate its files, so edits by hand cannot be found: {facts['rehearsal_fault']}"
         problems.append(Problem(cause, "correct the ConfigMap or the patch that it names"))
-    return problems + hand_edits.problems(facts)
+    kubeadm = facts["programs"]["kubeadm"]["version"] if "kubeadm" in facts["programs"] else ""
+    edits, notes = hand_edits.judge(facts, kubeadm.split(".")[:2] == own.node.version.split(".")[:2])
+    return problems + edits, notes
 
 
 def _of_programs(own: HostUpgrade) -> list[Problem]:
@@ -99,6 +105,11 @@ def _of_programs(own: HostUpgrade) -> list[Problem]:
         elif programs[name]["packager"] and own.host.settings.airgap_dir:
             fix = "give this host kubejoin_mirror in its place"
             problems.append(Problem(f"its {name} is a package, and stays one", fix, "kubejoin_airgap_dir"))
+        elif not programs[name]["packager"] and (own.host.settings.mirror or "").startswith("http:"):
+            cause = (
+                f"its {name} is a plain file, and over plain http anyone on the way could swap that and its checksum"
+            )
+            problems.append(Problem(cause, "use https, a file:// URL or kubejoin_airgap_dir", "kubejoin_mirror"))
     return problems[:1]
 
 

@@ -30,6 +30,6 @@ def expected(host: Host) -> list[ExpectedFiles]:
     found = [*registries.expected(host.settings), *expected_files.of_user(host.settings)]
     folder = node_config.patches_folder(host)
     patches = {f"{folder}/{name}": text.encode() for name, text in node_config.patch_files(host.settings).items()}
-    if folder == node_config.PATCHES:
+    if patches and folder == node_config.PATCHES:
         return [*found, expected_files.matching("kubeadm_patches", f"{folder}/*", patches)]
     return found + [expected_files.one("kubeadm_patches", path, content) for path, content in patches.items()]
