@@ -1,6 +1,6 @@
 PYTHON ?= python3
 VENV ?= .venv
-LABS ?= 4
+LABS ?= 3
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 
 .PHONY: demo demo-cluster test test-all quick installing lint lab lab-slow lab-shell bench generate
