@@ -48,7 +48,10 @@ build_ignore:
   - "*.key"
   - "*.log"
   - "*.pem"
-  - "*kubeconfig*"
+  # Any kubeconfig, except under plugins/ and playbooks/.
+  - kubeconfig*
+  - "[!p]*kubeconfig*"
+  - p[!l]*kubeconfig*
   - group_vars
   - host_vars
   - hosts*

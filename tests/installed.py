@@ -10,7 +10,14 @@ NOT_SOURCE = shutil.ignore_patterns(".git", ".venv*", "*_cache", "__pycache__", 
 
 def used_checkout(folder):
     copy = shutil.copytree(support.ROOT, folder / "source", ignore=NOT_SOURCE)
-    for name in ("kubejoin-out/vm/user-data", ".venv/secret", "inventory.yml", "admin.conf", "group_vars/all.yml"):
+    for name in (
+        "kubejoin-out/vm/user-data",
+        ".venv/secret",
+        "inventory.yml",
+        "admin.conf",
+        "prod-kubeconfig",
+        "group_vars/all.yml",
+    ):
         (copy / name).parent.mkdir(parents=True, exist_ok=True)
         (copy / name).write_text("secret")
     return copy

@@ -18,7 +18,7 @@ PUBLIC = {
         "registration_addresses",
         "user_data",
     },
-    "role": {"control_plane", "remove", "worker"},
+    "role": {"control_plane", "remove", "status", "update", "worker"},
 }
 
 

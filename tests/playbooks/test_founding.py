@@ -95,7 +95,7 @@ def test_a_folder_of_the_released_main_opens_whole(folder):
     out = folder / "kubejoin-out"
     ledger, kubeconfig = json.loads((out / ".kubejoin.json").read_text()), (out / "admin.conf").read_text()
     play(folder, *CREATE).succeeded()
-    ledger["founding"]["endpoint"] = "10.77.0.10:8443"
+    ledger["founding"] |= {"endpoint": "10.77.0.10:8443", "configuration": ""}
     assert json.loads((out / ".kubejoin.json").read_text()) == ledger and (out / "admin.conf").read_text() == kubeconfig
     assert ledger["founding"]["token"] in str(written_files((out / "w1/user-data").read_text()))
     assert play(folder, *CREATE).succeeded().changed == 0
