@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import random
+from dataclasses import replace
 
 from ...module_utils.errors import JoinError, collecting, refuse, within
 from ...module_utils.protocol import INSPECT, OBSERVE, PROBE, TRUSTED_CA, HostFacts, InspectRequest
@@ -55,7 +56,8 @@ def outside(session: Session, folder: OutputFolder) -> Outside:
 async def read_kubeconfig(session: Session, hosts: Hosts, selection: Selection, folder: OutputFolder) -> PlanInput:
     if selection.common.kubeconfig:
         raise refuse("the admin kubeconfig is read from a control plane, over SSH", "remove it", "kubejoin_kubeconfig")
-    inputs = await find_live_cluster(session, hosts, selection)
+    # With no host to probe, every control plane that the cluster does not know is asked for its CA.
+    inputs = await find_live_cluster(session, hosts, replace(selection, hosts=[]))
     inputs.ledger = folder.ledger(inputs.cluster.authority)
     inputs.inspection = await call_cluster(hosts, inputs.state, INSPECT, InspectRequest(kubeconfig=True))
     return inputs

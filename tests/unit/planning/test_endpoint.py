@@ -4,6 +4,7 @@ import pytest
 from ansible_collections.kubejoin.nodes.plugins.module_utils.errors import JoinError, Problem
 from ansible_collections.kubejoin.nodes.plugins.plugin_utils.distributions import vip
 
+from tests import support
 from tests.unit.planned import blockers, row, sent_files
 from tests.unit.world import CONTROL_PLANE, World, facts, member, node
 
@@ -137,3 +138,9 @@ def test_a_founding_resumes_on_the_host_that_holds_the_address_but_not_with_othe
 )
 def test_registries_that_cannot_work_are_blocked(config, message):
     assert message in blockers(World(workers={"w1": {"registries": {"configs": {"a.example": config}}}}).plan())
+
+
+def test_no_kubeconfig_is_saved_where_the_control_planes_are_of_two_clusters():
+    world = World({"cp2": {}})
+    world._trusted_ca = lambda host, request: {"ca_cert": support.key_pair("other").certificate}
+    assert "disagree on the CA" in str(world.run("get_kubeconfig").hosts["cp2"].problems)
