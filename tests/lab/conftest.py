@@ -9,7 +9,7 @@ import pytest
 from tests.lab.harness.clusters import Cluster, Controller, start_balancer
 from tests.lab.harness.machines import open_lab
 
-_LONGEST = ("emulated", "upgrading", "updating", "recovery", "rancher", "rolling", "failures", "usable_cluster")
+_LONGEST = ("emulated", "upgrading", "updating", "recovery", "rancher", "rolling", "stale_plans", "secrets", "ssh")
 
 
 def pytest_collection_modifyitems(items):

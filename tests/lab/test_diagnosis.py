@@ -1,5 +1,6 @@
 """Findings on real hosts, and networks out of the ordinary."""
 
+import pytest
 import yaml
 
 from tests.lab.harness import image
@@ -37,6 +38,7 @@ FAULTS = {
 }
 
 
+@pytest.mark.slow
 def test_findings(lab, controller):
     lab.clear()
     [first] = lab.boot(cp1=11)
@@ -93,6 +95,7 @@ def test_findings(lab, controller):
     controller.join().failed_with("unknown flag: --no-such-flag")
 
 
+@pytest.mark.slow
 def test_a_cluster_that_is_closed_to_anonymous_readers(lab, controller):
     lab.clear()
     first, _, _, _ = lab.boot(cp1=11, cp2=12, w1=21, w2=22)
@@ -117,6 +120,7 @@ def test_a_cluster_that_is_closed_to_anonymous_readers(lab, controller):
     assert "w2" in cluster.ready() and not cluster.secrets()
 
 
+@pytest.mark.slow
 def test_ipv6_only(lab, controller):
     lab.clear()
     first, _, worker = lab.boot(cp1=14, cp2=15, w1=21)

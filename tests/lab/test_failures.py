@@ -119,6 +119,7 @@ def test_a_closed_way_is_found_before_etcd_changes(lab, cluster, controller):
     assert cluster.etcd("member list").count("\n") == 1
 
 
+@pytest.mark.slow
 def test_workers_that_cannot_work(lab, cluster, controller):
     filtered, no_sandbox, was_ready, _, _ = lab.boot(filtered=21, sandbox=22, ready=23, denied=24, flag=25)
     filter_port(filtered, 10250)
@@ -150,6 +151,7 @@ def test_workers_that_cannot_work(lab, cluster, controller):
     assert finished(cluster) == {"filtered", "denied", "flag"}
 
 
+@pytest.mark.slow
 def test_a_network_plugin_or_kubelet_that_starts_and_then_fails(lab, cluster, controller):
     lab.boot(crashing=21, full=22, reserved=23, cloud=24)
     crash = {"name": "main", "image": IDLE_IMAGE, "command": ["busybox", "sh", "-c", CRASH]}
@@ -177,6 +179,7 @@ def test_a_network_plugin_or_kubelet_that_starts_and_then_fails(lab, cluster, co
     controller.join().succeeded()
 
 
+@pytest.mark.slow
 def test_a_static_pod_that_crashes_is_quoted(lab, cluster, controller):
     lab.boot(cp2=12)
     flag = [{"op": "add", "path": "/spec/containers/0/command/-", "value": "--no-such-flag"}]
@@ -189,6 +192,7 @@ def test_a_static_pod_that_crashes_is_quoted(lab, cluster, controller):
     assert cluster.voters() == cluster.ready() == {"cp1", "cp2"}
 
 
+@pytest.mark.slow
 def test_a_machine_that_boots_at_another_address(lab, cluster, controller):
     moved = {"via": "cloud-init", "node_ip": "10.77.0.99"}
     controller.inventory({"cp1": {}}, {"moved": moved, "unchecked": {**moved, "node_ip": "10.77.0.98"}}, **TIMEOUT)
@@ -206,6 +210,7 @@ def test_a_machine_that_boots_at_another_address(lab, cluster, controller):
     assert "moved" not in cluster.nodes() and not finished(cluster)
 
 
+@pytest.mark.slow
 def test_serving_certificates_are_approved_for_known_names_only(lab, cluster, controller, edit_config):
     edit_config("kubelet-config", serverTLSBootstrap=True)
     cluster.add(stranger=23)
@@ -236,7 +241,9 @@ def test_the_real_cause_is_named(lab, cluster, controller):
     before = path.read_text()
     try:
         path.write_text(cluster.with_expired_certificate(before))
-        run = controller.join().failed_with("certificate in /etc/kubernetes/admin.conf expired on Jan", "certs renew")
+        run = controller.join().failed_with(
+            "certificate in /etc/kubernetes/admin.conf expired on Jan", "kubejoin_renew"
+        )
     finally:
         path.write_text(before)
     assert "rights" not in run.output

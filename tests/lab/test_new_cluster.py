@@ -2,6 +2,8 @@
 
 import shutil
 
+import pytest
+
 from tests import support
 from tests.lab import demo, secrets
 from tests.lab.harness import image
@@ -39,6 +41,7 @@ def test_machines_rendered_from_nothing_form_one_cluster_and_never_a_second(lab,
     assert not founder.succeeds("ls /etc/kubernetes/manifests/etcd.yaml || ls /etc/kubernetes/pki/ca.key")
 
 
+@pytest.mark.slow
 def test_pools_instance_data_and_a_unit_that_runs_until_it_succeeds(lab, cluster, controller):
     (controller.folder / "awkward").write_bytes(AWKWARD.encode())
     (controller.folder / "template").write_text("id={{ v1.instance_id }}\n\n")

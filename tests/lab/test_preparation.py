@@ -126,6 +126,7 @@ def machine_pid(machine):
     return json.loads(image.run(*machine.command("")[:3], "state", machine.id))["pid"]
 
 
+@pytest.mark.slow
 def test_containerd_as_it_runs_and_containerd_2(lab, cluster, controller):
     default, hidden, unread, replaced = lab.boot(default=28, hidden=29, unread=30, replaced=31)
     two = bare(lab, "two", 32)

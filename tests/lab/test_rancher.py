@@ -102,6 +102,7 @@ def test_founding_with_two_servers_and_an_agent(lab, cluster, flavour, controlle
     assert "node-role.kubernetes.io/agent" in cluster.nodes()["a1"]["metadata"]["labels"]
 
 
+@pytest.mark.parametrize("flavour", ["k3s", pytest.param("rke2", marks=pytest.mark.slow)])
 def test_servers_and_agents_join_by_every_delivery(lab, cluster, flavour, one_server, controller):
     with_own_disk, _ = lab.boot(s3=44, a2=45)
     data = f"/var/lib/rancher/{flavour}"

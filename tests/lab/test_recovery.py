@@ -58,6 +58,7 @@ def kill_resume_and_remove(cluster, controller, machine, stage):
     assert cluster.voters() == cluster.nodes().keys() == {"cp1"}
 
 
+@pytest.mark.slow
 def test_a_control_plane_resumes_though_its_own_address_is_now_among_the_candidates(lab, cluster, controller):
     [cp2] = lab.boot(cp2=12)
     settings = {"registration_method": "internal-first", "post_commands": ["test -e /root/fixed"]}

@@ -2,12 +2,15 @@
 
 import json
 
+import pytest
+
 from tests import support
 from tests.lab.harness import image
 from tests.lab.harness.clusters import ENDPOINT, JOIN
 from tests.lab.harness.machines import until
 
 
+@pytest.mark.slow
 def test_twelve_slow_workers_overlap_under_three_forks(lab, cluster, controller):
     machines = lab.boot(**{f"w{number}": 20 + number for number in range(1, 13)})
     # None goes on until all have begun.

@@ -93,10 +93,11 @@ def test_one_run_joins_control_planes_and_workers(lab, cluster, controller):
     run = controller.join().succeeded()
     assert run.changed == 0
     assert run.row("worker-one") == "worker-one worker member w1"
-    assert "its Node is named w1, not other" in run.output and "its Node lacks new=label" in run.output
+    assert "its name is w1, not other" in run.output and "it lacks the label new=label" in run.output
     assert w1.sh("systemctl show -p MainPID kubelet; cat /root/order") == before
 
 
+@pytest.mark.slow
 def test_each_registration_method_joins_a_node(lab, controller):
     lab.clear()
     [first] = lab.boot(cp1=11)
@@ -263,6 +264,7 @@ def test_a_declared_cluster_keeps_its_token_and_a_wrong_one_is_told_at_once(lab,
     assert "d1" in cluster.ready() and cluster.tokens() == {declaration["token"]}
 
 
+@pytest.mark.slow
 def test_limit_needs_only_the_new_worker_and_one_live_control_plane(lab, cluster, controller):
     cluster.add(cp2=12, cp3=13, w1=21, w2=22)
     lab.boot(new=31)

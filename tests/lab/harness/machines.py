@@ -31,6 +31,10 @@ _RUNC = ("runc", "--root", "/run/kubejoin-lab")
 _CAPABILITIES = """CHOWN DAC_OVERRIDE DAC_READ_SEARCH FOWNER FSETID KILL SETGID SETUID SETPCAP LINUX_IMMUTABLE
 NET_BIND_SERVICE NET_BROADCAST NET_ADMIN NET_RAW IPC_LOCK IPC_OWNER SYS_CHROOT SYS_PTRACE SYS_ADMIN SYS_NICE
 SYS_TTY_CONFIG MKNOD LEASE AUDIT_WRITE SETFCAP SYSLOG"""
+# The kernel's own boot id is the same on every machine, and at every boot.
+_INIT = """cd /proc/sys/kernel/random; cat uuid >/run/boot-id; mount --bind /run/boot-id boot_id
+cd /; exec /sbin/init "$@"
+"""
 _ENABLED = {"lab.service": "sysinit.target", "kubelet.service": "multi-user.target"}
 
 
@@ -276,7 +280,7 @@ def _container(machine: Machine) -> dict[str, Any]:
         "process": {
             "user": {"uid": 0, "gid": 0},
             "cwd": "/",
-            "args": ["/sbin/init", *legacy],
+            "args": ["/bin/sh", "-ec", _INIT, "sh", *legacy],
             "env": ["PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin", "container=runc"],
             "capabilities": dict.fromkeys(("bounding", "effective", "permitted"), capabilities),
         },
