@@ -135,8 +135,10 @@ class KubeadmUpgrade(UpgradePart):
             staging.place(text, f"{folder}/{name}", 0o600)
         absent = [name for name, path in _ADDONS.items() if path not in own.present]
         ignored = [*base_of(host).get("nodeRegistration", {}).get("ignorePreflightErrors", ())]
-        if "coredns" in absent and not checks.is_waived("all", base_of(host)):
-            ignored += ["CoreDNSUnsupportedPlugins", "CoreDNSMigration"]
+        if absent and not checks.is_waived("all", base_of(host)):
+            ignored += ["CoreDNSUnsupportedPlugins", "CoreDNSMigration"] if "coredns" in absent else []
+            # It would pull the absent add-on's image too. The others are staged.
+            ignored += ["ImagePull"] if own.target < releases.SKIPS_ADDONS else []
         options = {
             "patches": folder * bool(patches or own.facts["has_patches"]),
             "ignore-preflight-errors": ",".join(ignored),
