@@ -32,8 +32,8 @@ from .calling import Order, Reply
 from .task_session import TaskSession
 
 T = TypeVar("T")
-# A call counts against --forks only while it connects. After that it mostly waits.
-_STARTING_SECONDS = 1
+# A call counts against --forks only while it starts. After that it mostly waits. A host's first call also logs in.
+_STARTING_SECONDS, _CONNECTING_SECONDS = 1, 10
 _WATCH_SECONDS = 0.1
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000
 _order: Order | None = None  # set around the fork of a worker, which inherits it
@@ -103,6 +103,7 @@ class AnsibleHosts:
     def __init__(self, session: TaskSession, own_connection: bool = False) -> None:
         self._session, self._own_connection = session, own_connection
         self._starting = asyncio.Semaphore(session.forks)
+        self._called: set[str] = set()
 
     async def call(
         self, host: str, call: Call[Request, Answer], request: Request, seconds: float, access: ApiAccess | None = None
@@ -115,7 +116,8 @@ class AnsibleHosts:
                 process = self._start(host, Order(call, request, access, reply_to))
             deadline, has_replied = loop.time() + seconds, asyncio.Event()
             loop.add_reader(replies, has_replied.set)
-            await _wait(has_replied, _STARTING_SECONDS)
+            await _wait(has_replied, min(seconds, _STARTING_SECONDS if host in self._called else _CONNECTING_SECONDS))
+            self._called.add(host)
         with replies:
             await _wait(has_replied, deadline - loop.time())
             loop.remove_reader(replies)
