@@ -47,8 +47,10 @@ class Run(Protocol):
 
     async def in_cluster(self, call: ClusterCall[Request, Answer], request: Request) -> Answer: ...
 
-    async def batched(self, action: Callable[[Run, list[Item]], Awaitable[Sequence[Result]]], item: Item) -> Result:
-        """Do `action` once for all hosts that ask for it at about the same time. It gives a result for each item."""
+    async def batched(
+        self, action: Callable[[Run, list[Item]], Awaitable[Sequence[Result]]], item: Item, interval: float = 0
+    ) -> Result:
+        """Do `action` once for all hosts that ask for it at about the same time, and at most once each `interval`."""
 
 
 @dataclass

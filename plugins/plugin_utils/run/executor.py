@@ -33,6 +33,7 @@ class Executor:
         self._away: set[str] = set()
         self._begun: dict[str, list[Step]] = defaultdict(list)  # by host: the steps whose clean-up may be due
         self._batches: dict[_Batched, tuple[list[Any], asyncio.Task[Sequence[Any]]]] = {}
+        self._next_batch: dict[_Batched, float] = defaultdict(float)
         self._turns: dict[_Batched, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def execute(self, plan: Plan) -> None:
@@ -126,19 +127,22 @@ class Executor:
                 self.show(f"Waiting for {source}, {self.now() - lost_at:.0f} s so far: {error.problems[0].cause}")
                 await asyncio.sleep(_RETRY_SECONDS)
 
-    async def batched(self, action: Callable[[Run, list[Item]], Awaitable[Sequence[Result]]], item: Item) -> Result:
+    async def batched(
+        self, action: Callable[[Run, list[Item]], Awaitable[Sequence[Result]]], item: Item, interval: float = 0
+    ) -> Result:
         if action not in self._batches:
-            self._batches[action] = ([], asyncio.create_task(self._run_batch(action)))
+            self._batches[action] = ([], asyncio.create_task(self._run_batch(action, interval)))
         items, task = self._batches[action]
         index = len(items)
         items.append(item)
         result: Result = (await task)[index]
         return result
 
-    async def _run_batch(self, action: _Batched) -> Sequence[Any]:
+    async def _run_batch(self, action: _Batched, interval: float) -> Sequence[Any]:
         """While one batch is on its way, the next one fills."""
         async with self._turns[action]:
-            await asyncio.sleep(0)
+            await asyncio.sleep(max(self._next_batch[action] - self.now(), 0))
+            self._next_batch[action] = self.now() + interval
             items, _ = self._batches.pop(action)
             return await action(self, items)
 

@@ -7,6 +7,9 @@ from dataclasses import dataclass
 from ...module_utils.protocol import REVOKE, DeleteRequest
 from ..model.step import Run, Step
 
+# Joins end one by one. A call for each would keep the control plane busy just as their pods start.
+_INTERVAL_SECONDS = 2.5
+
 
 @dataclass
 class RevokeTokens(Step):
@@ -22,7 +25,7 @@ class RevokeTokens(Step):
 
 async def revoke(run: Run, paths: list[str]) -> bool:
     """Gives whether any of them was still there."""
-    return bool(paths) and await run.batched(_revoke_all, paths)
+    return bool(paths) and await run.batched(_revoke_all, paths, _INTERVAL_SECONDS)
 
 
 async def _revoke_all(run: Run, lists: list[list[str]]) -> list[bool]:
