@@ -23,7 +23,7 @@ def passes(name):
     subprocess.run([prefix / "bin/pip", "install", "-qU", core, "pycdlib"], check=True)
     subprocess.run([prefix / "bin/pip", "show", "ansible-core"], check=True)
     variables = {**os.environ, "KUBEJOIN_ANSIBLE_BIN": str(prefix / "bin")}
-    return subprocess.run([sys.executable, "-m", "pytest", "-q", *TESTS], env=variables).returncode == 0
+    return subprocess.run([sys.executable, "-m", "pytest", "-q", "-n", "2", *TESTS], env=variables).returncode == 0
 
 
 if __name__ == "__main__":

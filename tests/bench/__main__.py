@@ -12,10 +12,10 @@ BENCHMARKS = {
     "distant": joining.distant_workers,
     "members": members.nothing_to_do,
     "labels": members.labels,
-    "upgrade": upgrading.upgrade,
     "render": rendering.declared,
     "tokens": members.tokens,
     "large": members.large_cluster,
+    "upgrade": upgrading.upgrade,
 }
 
 if __name__ == "__main__":

@@ -32,8 +32,10 @@ def at_most(times, work, ours, baseline):
 @contextmanager
 def new_cluster(folder, **configuration):
     with open_lab() as lab:
-        start_balancer(lab)
-        yield lab, Cluster.found(lab, *lab.boot(cp1=11), **configuration), Controller(lab, folder)
+        start_balancer(lab).favour()
+        cluster = Cluster.found(lab, *lab.boot(cp1=11), **configuration)
+        cluster.admin.favour()
+        yield lab, cluster, Controller(lab, folder)
 
 
 def workers(count):

@@ -99,6 +99,10 @@ class Machine:
             command = [*_RUNC, "run", "--detach", "--bundle", str(self.folder), self.id]
             subprocess.run(command, stdin=subprocess.DEVNULL, stdout=console, stderr=console, check=True)
 
+    def favour(self) -> None:
+        """With an equal share of the cores, a server among thirty busy machines would fail its health checks."""
+        run(*_RUNC, "update", "--cpu-share", "16384", self.id)
+
     def power_off(self) -> None:
         subprocess.run([*_RUNC, "delete", "--force", self.id], capture_output=True)
 
