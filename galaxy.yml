@@ -1,7 +1,7 @@
 ---
 namespace: kubejoin
 name: nodes
-version: 0.1.1
+version: 0.2.0
 readme: README.md
 description: Add nodes to kubeadm, RKE2, k3s and OpenShift clusters, over SSH or at first boot.
 authors:
