@@ -159,22 +159,36 @@ def _files(ignition: Json) -> list[Json]:
 
 
 def _with_files(ignition: Json, files: list[Json]) -> Json:
-    return {**ignition, "storage": {**ignition["storage"], "files": files}} if files else ignition
+    return {**ignition, "storage": {**ignition.get("storage", {}), "files": files}}
+
+
+def _merge_all(merged: Json, children: list[Json]) -> Json:
+    """Each child meets only the files that it names, or a pool's work would grow with the square of its size."""
+    files = {file["path"]: file for file in _files(merged)}
+    for child in children:
+        storage = child.get("storage", {})
+        named = {entry["path"] for kind in ("files", "directories", "links") for entry in storage.get(kind, ())}
+        # New contents must not inherit the old compression and hash. Upstream keeps the hash, and drops the
+        # compression even where only the mode changes; both give a config that cannot boot.
+        replaced = {file["path"] for file in _files(child) if "source" in file.get("contents", {})}
+        met = [{**files[path], "contents": {}} if path in replaced else files[path] for path in named if path in files]
+        merged = merge.merge(_with_files(merged, met), child)
+        left = {file["path"]: file for file in _files(merged)}
+        for path in named - left.keys():
+            files.pop(path, None)
+        files |= left
+    return merge.merge(
+        _with_files(merged, list(map(_without_blank_compression, files.values()))), config.at_minor({}, 0)
+    )
 
 
 def _merged_ignition(chosen: list[MachineConfig]) -> Json:
     merged = (chosen[0].ignition if chosen else None) or config.at_minor({}, _INTERNAL_MINOR)
-    for child in filter(None, (each.ignition for each in chosen[1:])):
-        # New contents must not inherit the old compression and hash. Upstream keeps the hash, and drops the
-        # compression even where only the mode changes; both give a config that cannot boot.
-        replaced = {file["path"] for file in _files(child) if "source" in file.get("contents", {})}
-        kept = [{**file, "contents": {}} if file["path"] in replaced else file for file in _files(merged)]
-        merged = merge.merge(_with_files(merged, kept), child)
-        merged = _with_files(merged, [_without_blank_compression(file) for file in _files(merged)])
+    if children := [each.ignition for each in chosen[1:] if each.ignition]:
+        merged = _merge_all(merged, children)
     # A running cluster overwrites every file, so a new node must too. Ignition allows that only with a source.
-    merged = _with_files(
-        merged, [{"overwrite": True, **f} if "source" in f.get("contents", {}) else f for f in _files(merged)]
-    )
+    if files := [{"overwrite": True, **f} if "source" in f.get("contents", {}) else f for f in _files(merged)]:
+        merged = _with_files(merged, files)
     merged = config.at_minor(merged, _INTERNAL_MINOR)
     with within("once merged"):
         config.validate(merged)
