@@ -4,7 +4,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from . import joining, members, rendering, upgrading
+from . import growth, joining, members, rendering, upgrading
 
 BENCHMARKS = {
     "slow": joining.slow_workers,
@@ -15,6 +15,7 @@ BENCHMARKS = {
     "render": rendering.declared,
     "tokens": members.tokens,
     "large": members.large_cluster,
+    "growth": growth.tenfold,
     "upgrade": upgrading.upgrade,
 }
 

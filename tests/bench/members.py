@@ -112,22 +112,33 @@ def labels(folder):
             3, "A new label on 500 first-boot members, against 5", *in_turns(lambda: label(500), lambda: label(5))
         )
 
+        def status(count):
+            label(count)
+            play = {"hosts": "all", "gather_facts": False, "roles": ["kubejoin.nodes.status"]}
+            return timed(lambda: controller.play(support.write_json(folder / "site.yml", [play])).succeeded())
+
+        times = in_turns(lambda: status(100), lambda: status(10))
+        yield at_most(10, "The role `status`, first-boot members: 100 against 10", *times)
+
 
 def large_cluster(folder):
     with new_cluster(folder, **_QUIET) as (lab, cluster, controller):
         create = _node_maker(lab, cluster, controller)
         empty = support.write_json(folder / "empty.yml", [{"hosts": "all", "gather_facts": False}])
+        ways = {"by the playbook": JOIN, "by the modules": support.ROOT / "docs/examples/steps.yml"}
 
         def with_nodes(first, count):
             create(range(first, count))
 
-            def one_worker():
+            def one_worker(playbook):
                 lab.boot(new=21)
                 controller.inventory({"cp1": {}}, {**{f"n{n}": {} for n in range(1, count)}, "new": {}})
-                return until_ready(cluster, controller, JOIN, ["new"], "--limit", "new")
+                whole = until_ready(cluster, controller, playbook, ["new"], "--limit", "new")
+                return whole, timed(lambda: controller.play(empty, "--limit", "new").succeeded())
 
-            return in_turns(one_worker, lambda: timed(lambda: controller.play(empty, "--limit", "new").succeeded()))
+            return in_turns(*(lambda each=each: one_worker(each) for each in ways.values()))
 
-        (small, small_load), (large, large_load) = with_nodes(1, 5), with_nodes(5, 5000)
-        net = [whole - more + less for whole, more, less in zip(large, large_load, small_load, strict=True)]
-        yield at_most(2, "One worker into 5,000 Nodes, against 5", net, small)
+        for way, small, large in zip(ways, with_nodes(1, 5), with_nodes(5, 5000), strict=True):
+            # Ansible's own extra time for the large inventory is left out.
+            net = [whole - more + less for (whole, more), (_, less) in zip(large, small, strict=True)]
+            yield at_most(2, f"One worker into 5,000 Nodes, against 5, {way}", net, [whole for whole, _ in small])
