@@ -27,7 +27,7 @@ lab: $(VENV)/.has-tools
 	pytest -v -n $(LABS) --dist loadfile --no-loadscope-reorder -m 'not slow' tests/lab
 
 lab-slow: $(VENV)/.has-tools
-	pytest -v -n $(LABS) -m slow tests/lab
+	pytest -v -n 2 -m slow tests/lab
 
 lab-shell: $(VENV)/.has-tools
 	@python -m tests.lab.shell $(ARGS)

@@ -3,6 +3,7 @@
 import json
 import shutil
 
+import pytest
 import yaml
 
 from tests.lab import secrets
@@ -101,6 +102,7 @@ def test_control_planes_and_a_worker_boot_together_and_a_later_run_finishes_them
     assert snapshot(controller) == written
 
 
+@pytest.mark.slow
 def test_a_control_plane_with_embedded_certificates(lab, cluster, controller):
     shutil.copytree(cluster.admin.path("/etc/kubernetes/pki"), controller.folder / "pki")
     controller.inventory({"cp4": FIRST_BOOT}, {}, **cluster.declaration(), pki_dir="pki", embed_lasting_secrets=True)

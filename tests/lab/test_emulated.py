@@ -1,5 +1,7 @@
 """A stock machine with a kernel of its own: cgroup v2, systemd's cgroups, real swap and a real reboot."""
 
+import pytest
+
 from tests.lab.harness import emulated, repository
 from tests.lab.harness.clusters import JOIN
 from tests.lab.harness.machines import until
@@ -19,6 +21,7 @@ swapon /listed
 """
 
 
+@pytest.mark.slow
 def test_a_stock_machine_is_prepared_and_joined_and_runs_a_pod_after_a_reboot(lab, controller, request):
     lab.clear()
     with emulated.switched_on(lab, "stock", 41) as machine:

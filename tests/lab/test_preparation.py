@@ -32,6 +32,7 @@ def bare(lab, name, number, seed=None):
     return machine
 
 
+@pytest.mark.slow
 def test_each_source_installs_nothing_forged_and_gives_a_node_that_outlasts_a_restart(lab, cluster, key, controller):
     apt, airgap = bare(lab, "apt", 21), bare(lab, "airgap", 22)
     repository.write_airgap_folder(controller.folder / "files")

@@ -117,6 +117,8 @@ def test_a_removal_that_stops_half_way_says_how_far_it_came(lab, cluster, contro
     [member] = (each for each in json.loads(cluster.etcd("member list -w json"))["members"] if each["name"] == "cp3")
     until(lambda: cluster.etcd(f"member remove {member['ID']:x} || :"), "etcd to let it go")
     controller.inventory({"cp1": {}, "cp3": {}}, {})
+    # For some seconds, the load balancer still leads to cp3's own API server.
+    until(lambda: "no API server answers" not in controller.join("--check").output, "the endpoint to drop cp3")
     controller.join().failed_with("cp3: it is a control plane with no etcd member")
     # Also where the cluster is read through that very control plane.
     controller.inventory({"cp3": {}, "cp1": {}}, {})

@@ -84,6 +84,7 @@ def without_keepalived(machine):
     machine.write("/etc/apt/sources.list", "deb [trusted=yes] file:/srv/debs ./\n")
 
 
+@pytest.mark.slow
 def test_one_command_makes_a_cluster_whose_address_outlasts_its_holder(lab, controller):
     lab.clear()
     first, second, _, _, newer = lab.boot(cp1=11, cp2=12, cp3=13, w1=21, w2=22)
