@@ -1,5 +1,6 @@
 """The status, and bringing members to the inventory."""
 
+from tests import support
 from tests.lab import secrets
 from tests.lab.harness.machines import until
 
@@ -120,3 +121,17 @@ def test_an_expired_cluster_comes_back_and_its_only_control_plane_can_be_reboote
     with lab.allowing_reboots() as rebooted:
         assert "only control plane" in controller.update("-e", "kubejoin_reboot=cp1").succeeded().output
     assert rebooted == ["cp1"] and not cluster.is_cordoned("cp1")
+
+
+def test_a_taint_that_a_role_was_given_outlasts_a_plain_update(lab, cluster, controller):
+    def by_role(role, given):
+        roles = [{"role": f"kubejoin.nodes.{role}", "kubejoin_taints": given}]
+        play = {"hosts": "w1", "gather_facts": False, "roles": roles}
+        controller.play(support.write_json(controller.folder / "site.yml", [play])).succeeded()
+
+    lab.boot(w1=21)
+    controller.inventory({"cp1": {}}, {"w1": {}})
+    by_role("worker", ["dedicated=batch:NoSchedule"])
+    assert controller.update().succeeded().changed == 0 and taints(cluster, "w1") == {"dedicated:NoSchedule"}
+    by_role("update", [])
+    assert not taints(cluster, "w1")

@@ -149,6 +149,7 @@ class World:
     host = delegate = "cp1"
     check_mode = diff_mode = False
     earlier_results = ()
+    play_variables = frozenset()
 
     def __init__(self, control_planes=None, workers=None, **configuration):
         self.groups = {"kube_control_plane": {"cp1": {}, **(control_planes or {})}, "kube_node": workers or {}}

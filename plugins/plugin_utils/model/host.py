@@ -54,9 +54,9 @@ class Host:
     also_worker: bool = False
     ssh_address: str = ""
     founds: bool = False
-    networks: Mapping[str, str] = field(
-        default_factory=dict
-    )  # for a cluster that it founds, by another tool's variables
+    # For a cluster that it founds, by another tool's variables.
+    networks: Mapping[str, str] = field(default_factory=dict)
+    play_variables: frozenset[str] = frozenset()  # the settings that a play, a role or -e gives it
     named_by_distribution: bool = False  # which takes no name from us, so the Node's is known only once it has started
 
     @property

@@ -20,6 +20,7 @@ class Record:
     kubelet_args: dict[str, str] = field(default_factory=dict)
     registries: str = ""  # less their passwords
     knows_host: bool = True  # false where those two were never seen: another tool or release has joined it
+    of_a_play: list[str] = field(default_factory=list)  # those of the four that a play, a role or -e has given
 
     def __str__(self) -> str:
         return json.dumps({"format": FORMAT, **vars(self)}, sort_keys=True, separators=(",", ":"))

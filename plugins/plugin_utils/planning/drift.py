@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ...module_utils import kubelet_flags
 from ...module_utils.member_protocol import MemberFacts
@@ -15,7 +15,7 @@ from ..inputs import formats
 from ..model import Host, Node, record
 from ..model.record import Record
 
-LABELS, TAINTS, KUBELET_ARGS, REGISTRIES = "labels", "taints", "kubelet_args", "registries"
+RECORDED = LABELS, TAINTS, KUBELET_ARGS, REGISTRIES = "labels", "taints", "kubelet_args", "registries"
 # The cluster and this collection go by these, so none is removed, whoever has set it.
 _NEVER_OURS = re.compile(rf"{CONTROL_PLANE_LABEL}|{ETCD_LABEL}|kubernetes\.io/(hostname|os|arch)|kubejoin\.nodes/.*")
 # A controller takes these away once the node is set up. Put back, they would stay, and evict its pods.
@@ -70,12 +70,18 @@ def record_of(host: Host, distribution: Distribution) -> Record:
     """For a Node that is as the inventory says."""
     registries = host.settings.registries or {}
     configs = {name: [each.get("tls"), "auth" in each] for name, each in registries.get("configs", {}).items()}
-    return Record(
+    ours = Record(
         labels=sorted(key for key in host.settings.labels if not _NEVER_OURS.fullmatch(key)),
         taints=sorted(wanted_taints(host, distribution)),
         kubelet_args={name: record.digest(values) for name, values in wanted_arguments(host).items()},
         registries=record.digest([registries.get("mirrors"), configs]) if registries else "",
     )
+    return replace(ours, of_a_play=[name for name in RECORDED if name in host.play_variables and getattr(ours, name)])
+
+
+def out_of_sight(host: Host, ours: Record) -> list[str]:
+    """The settings that a play has given, and that this run's does not. Its silence is no wish to be rid of them."""
+    return [name for name in ours.of_a_play if name in RECORDED and name not in host.play_variables]
 
 
 def of(host: Host, node: Node, facts: MemberFacts | None, distribution: Distribution) -> list[Difference]:
@@ -100,7 +106,10 @@ def of(host: Host, node: Node, facts: MemberFacts | None, distribution: Distribu
         found += _between(KUBELET_ARGS, earlier, texts, list(earlier))
     differing = list(facts["differing"]) if facts else []
     differing += [REGISTRIES] * bool(is_on_record and not is_readable and ours.registries != wanted.registries)
-    return found + [Difference(name, name.replace("_", " "), None, None) for name in dict.fromkeys(differing)]
+    found += [Difference(name, name.replace("_", " "), None, None) for name in dict.fromkeys(differing)]
+    # Registries are written whole, so the inventory's take the place of a play's.
+    kept = set(out_of_sight(host, ours)) - ({REGISTRIES} if wanted.registries else set())
+    return [each for each in found if each.wanted or each.setting not in kept]
 
 
 def _label_texts(labels: Mapping[str, str]) -> dict[str, str]:

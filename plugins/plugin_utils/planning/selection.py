@@ -26,6 +26,10 @@ class Inventory(Protocol):
     @property
     def groups(self) -> Mapping[str, Sequence[str]]: ...
 
+    @property
+    def play_variables(self) -> frozenset[str]:
+        """The `kubejoin_*` variables, without their prefix, that the play, a role or -e gives."""
+
     def variables(self, host: str, only: Collection[str] | None = None) -> tuple[dict[str, Any], str]:
         """The host's `kubejoin_*` variables without their prefix, and the address that SSH dials."""
 
@@ -100,7 +104,16 @@ def select(
         agreed.add(name, values)
         own_role = Role.CONTROL_PLANE if name in in_control_plane else Role.WORKER
         settings, also_worker = Settings(**values), name in in_control_plane and name in workers
-        hosts[name] = Host(name, own_role, settings, DELIVERIES[settings.via], also_worker, address, networks=networks)
+        hosts[name] = Host(
+            name,
+            own_role,
+            settings,
+            DELIVERIES[settings.via],
+            also_worker,
+            address,
+            networks=networks,
+            play_variables=inventory.play_variables,
+        )
     common = replace(agreed.settings(), remove=names) if removing else agreed.settings()
     common = _with_own_consents(common, operation, role)
     # With a role, the host may be for another play.

@@ -14,7 +14,7 @@ from ..model.step import Step
 from ..steps.change_node import ChangeNode
 from ..steps.reconfigure import Reconfigure
 from . import drift, rolling
-from .drift import KUBELET_ARGS, LABELS, REGISTRIES, TAINTS, Difference
+from .drift import KUBELET_ARGS, LABELS, RECORDED, REGISTRIES, TAINTS, Difference
 from .plan_input import PlanInput
 from .rolling import Turn
 
@@ -58,10 +58,14 @@ def _records(turn: Turn, inputs: PlanInput, is_readable: bool, differs: bool) ->
     """The Node's record before the host itself is changed, and after."""
     present = record.read(turn.node.record) or Record(knows_host=False)
     wanted = drift.record_of(turn.member.host, inputs.distribution)
+    unseen = drift.out_of_sight(turn.member.host, present)
     # RKE2 and k3s set these again at every start, so they stay ours to remove.
     returning = set(present.labels).intersection(turn.node.labels_at_start)
     wanted = replace(wanted, labels=sorted({*wanted.labels, *returning}))
-    untouched = replace(present, labels=wanted.labels, taints=wanted.taints)
+    kept = {name: getattr(present, name) for name in unseen if not getattr(wanted, name)}
+    wanted = replace(wanted, **kept, of_a_play=[name for name in RECORDED if name in (*kept, *wanted.of_a_play)])
+    of_a_play = [name for name in RECORDED if name in (wanted if name in _BY_API else present).of_a_play]
+    untouched = replace(present, labels=wanted.labels, taints=wanted.taints, of_a_play=of_a_play)
     if not is_readable:
         return untouched, untouched
     return untouched if differs else wanted, wanted

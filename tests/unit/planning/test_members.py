@@ -190,3 +190,21 @@ def test_arguments_that_cannot_be_seen_are_not_recorded_as_applied():
     assert "not on record" in fleet.update().hosts["w1"].notes[0]
     assert json.loads(fleet.nodes[0]["record"])["kubelet_args"] == {}
     assert not fleet.update().hosts["w1"].changed
+
+
+def test_what_a_play_has_given_is_taken_away_only_by_a_play():
+    fleet = Fleet(1, 1)
+    given = {"labels": {"a": "b"}, "taints": ["gpu:NoSchedule"], "kubelet_args": {"max-pods": 9}}
+    [node], machine = fleet.nodes, fleet.machines["w1"]
+
+    def update(settings, from_a_play):
+        fleet.groups["kube_node"]["w1"], fleet.play_variables = settings, frozenset(settings if from_a_play else ())
+        assert not fleet.update().hosts["w1"].problems
+        return ["a" in node["labels"], bool(node["taints"]), "--max-pods=9" in machine["kubelet_words"]]
+
+    assert all(update(given, True)) and all(update({}, False))
+    assert not fleet.run("status").hosts["w1"].status.drift and not fleet.update().hosts["w1"].changed
+    assert not any(update({"labels": {}, "taints": [], "kubelet_args": {}}, True))
+    assert all(update(given, True)) and all(update({"labels": {"other": "c"}}, False))
+    # Once the inventory has named them, it decides.
+    assert all(update(given, True)) and all(update(given, False)) and not any(update({}, False))

@@ -78,6 +78,11 @@ class TaskSession:
         return Lazy(groups, lambda name: [plain(host) for host in groups[name]])
 
     @cached_property
+    def play_variables(self) -> frozenset[str]:
+        scope = self._task.get_variable_manager().get_vars(play=self._task.get_play(), task=self._task)
+        return frozenset(plain(name)[len(PREFIX) :] for name in scope if name.startswith(PREFIX))
+
+    @cached_property
     def _files(self) -> InputFiles:
         return InputFiles(self.action._loader, self.task_vars)
 
