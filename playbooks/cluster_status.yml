@@ -1,7 +1,9 @@
 ---
 - name: Status
-  # An inventory that is empty, or that Ansible cannot read, must not pass for success.
-  hosts: "{{ 'all' if groups.all else 'localhost' }}"
+  # An inventory that is empty, or that Ansible cannot read, must not pass for success. A limit would hide localhost.
+  hosts: >-
+    {{ 'all' if groups.all else 'localhost' if ansible_limit is undefined
+    else undef('the inventory has no host: check -i, and that Ansible can read it') }}
   gather_facts: false
   strategy: ansible.builtin.linear
   tasks:
