@@ -43,7 +43,7 @@ def test_only_the_founder_holds_ca_keys_and_its_bytes_never_change(folder):
     (folder / "inventory.yml").write_text(grown)
     assert "write user-data" in play(folder, *CREATE).succeeded().row("cp0")
     assert (out / "cp1/user-data").read_text() == texts["cp1"]
-    play(folder, "-e", "kubejoin_create=cp2").failed_with("founded before, or on another host")
+    play(folder, "-e", "kubejoin_create=cp2").failed_with("kubejoin-out holds another cluster's files")
 
 
 @pytest.mark.parametrize(

@@ -86,7 +86,7 @@ class Search:
         if any(self.answers.values()):
             # There may well be a cluster behind that failure, so founding one is no advice to give.
             return JoinError(
-                *problems, Problem("the cluster cannot be read", "fix the error above, on at least one control plane")
+                *problems, Problem("the cluster cannot be read", "fix the error of at least one control plane")
             )
         fix = "list a working control plane in the inventory"
         if self.selection.common.leaving:

@@ -121,7 +121,7 @@ def _obstacles(
     if ledger.cluster and not (
         begun and (begun.founder, begun.first_boot) == (founder.name, not founder.delivery.reaches_host)
     ):
-        cause = "belongs to a cluster that was founded before, or on another host"
+        cause = f"{selection.common.output_dir} holds another cluster's files, or this one's under another founder"
         problems.append(Problem(cause, "choose a new folder for a new cluster", "kubejoin_output_dir"))
     for host in selection.control_planes:
         unasked = selection.problems.get(host.name)

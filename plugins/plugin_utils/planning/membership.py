@@ -200,7 +200,7 @@ def _half_removed(node: Node, inputs: PlanInput) -> Problem | None:
 def _differences(host: Host, node: Node, inputs: PlanInput) -> list[str]:
     with suppress(JoinError):
         found = drift.of(host, node, None, inputs.distribution)
-        return [f"{each}; members are left alone{', but for update_nodes' * each.is_updatable}" for each in found]
+        return [f"{each}; a join leaves members alone{': run update_nodes' * each.is_updatable}" for each in found]
     return []
 
 

@@ -133,7 +133,7 @@ def _for_removal(row: HostPlan, inputs: PlanInput) -> None:
         reason = failure.problems[0].cause.removeprefix("unreachable: ").rstrip(".")
         row.notes.append(f"it does not answer, so it is not reset: wipe it before it starts again ({reason})")
     elif row.action is Action.REMOVE and not host.delivery.reaches_host:
-        row.notes.append("SSH does not reach it, so it is not reset: destroy the machine, which holds its keys")
+        row.notes.append("it is a first-boot host, so it is not reset: destroy the machine, which holds its keys")
 
     row.notes += leaving_rules.drain_notes(_costs(row.removal, inputs), host.settings.drain_allow)
 
