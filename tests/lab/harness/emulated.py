@@ -159,7 +159,10 @@ def switched_on(lab: Lab, name: str, number: int, seed: Path | None = None) -> I
         options += ["-smbios", f"type=11,value=io.systemd.credential.binary:{key}={b64encode(value.encode()).decode()}"]
     command = ["setpriv", "--pdeathsig", "KILL", *lab.as_controller, _QEMU, *options]
     with console.open("w") as output:
-        process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
+        # The kernel shares the cores among sessions and containers, so it needs a session of its own.
+        process = subprocess.Popen(
+            command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, start_new_session=True
+        )
     try:
         until(lambda: process.poll() is not None or f" {tap}:" in run("ip", "-n", lab.switch, "link"), "its tap")
         assert process.poll() is None, console.read_text()
