@@ -177,6 +177,7 @@ def _merge_all(merged: Json, children: list[Json]) -> Json:
         for path in named - left.keys():
             files.pop(path, None)
         files |= left
+    # The merge with nothing puts the fields back in their order, and drops those that are empty.
     return merge.merge(
         _with_files(merged, list(map(_without_blank_compression, files.values()))), config.at_minor({}, 0)
     )
