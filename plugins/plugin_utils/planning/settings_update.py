@@ -43,7 +43,7 @@ def add(turn: Turn, inputs: PlanInput) -> list[Step]:
         turn.reconfigure = _reconfiguring(turn, facts, on_host, part, inputs)
         turn.recording.append(ChangeNode(host.name, _change(turn, [], after, inputs)))
 
-    returning = sorted(set(after.labels).intersection(node.labels_at_start))
+    returning = _returning(turn, after)
     if changed := [each.key for each in at_once if each.key in returning]:
         row.notes.append(f"{inputs.distribution.name} sets {', '.join(changed)} as before whenever it starts")
     if evicting or (turn.drains_for and returning):
@@ -54,14 +54,19 @@ def add(turn: Turn, inputs: PlanInput) -> list[Step]:
     return steps
 
 
+def _returning(turn: Turn, ours: Record) -> list[str]:
+    """The labels that RKE2 and k3s set again at every start, and that therefore stay ours to correct or remove."""
+    if LABELS in drift.out_of_sight(turn.member.host, ours):
+        return []
+    return sorted(set(ours.labels).intersection(turn.node.labels_at_start))
+
+
 def _records(turn: Turn, inputs: PlanInput, is_readable: bool, differs: bool) -> tuple[Record, Record]:
     """The Node's record before the host itself is changed, and after."""
     present = record.read(turn.node.record) or Record(knows_host=False)
     wanted = drift.record_of(turn.member.host, inputs.distribution)
     unseen = drift.out_of_sight(turn.member.host, present)
-    # RKE2 and k3s set these again at every start, so they stay ours to remove.
-    returning = set(present.labels).intersection(turn.node.labels_at_start)
-    wanted = replace(wanted, labels=sorted({*wanted.labels, *returning}))
+    wanted = replace(wanted, labels=sorted({*wanted.labels, *_returning(turn, present)}))
     kept = {name: getattr(present, name) for name in unseen if not getattr(wanted, name)}
     wanted = replace(wanted, **kept, of_a_play=[name for name in RECORDED if name in (*kept, *wanted.of_a_play)])
     of_a_play = [name for name in RECORDED if name in (wanted if name in _BY_API else present).of_a_play]

@@ -208,3 +208,15 @@ def test_what_a_play_has_given_is_taken_away_only_by_a_play():
     assert all(update(given, True)) and all(update({"labels": {"other": "c"}}, False))
     # Once the inventory has named them, it decides.
     assert all(update(given, True)) and all(update(given, False)) and not any(update({}, False))
+
+
+@pytest.mark.parametrize("labels", [{}, {"other": "c"}])
+def test_a_plays_label_that_is_set_again_at_every_start_stays_too(labels):
+    fleet = Fleet(1, 1)
+    [node] = fleet.nodes
+    node["labels_at_start"] = ["a"]
+    fleet.settings("w1")["labels"], fleet.play_variables = {"a": "b"}, frozenset({"labels"})
+    fleet.update()
+    fleet.settings("w1")["labels"], fleet.play_variables = labels, frozenset()
+    for consent in ({}, {}, {"reboot": "w1"}):
+        assert not fleet.update(**consent).hosts["w1"].problems and node["labels"].get("a") == "b"
