@@ -22,14 +22,24 @@ def start(request: JoinRequest) -> JobState:
 
 def join(job: JoinJob, uploads: str) -> list[str]:
     try:
-        with scripts.locked(job["seconds"]) as (lock, waited):
-            if not (waited and read_record(RECORD).get("state") == "joined"):
+        with scripts.locked(job["seconds"]) as lock:
+            if not _has_joined_meanwhile(job):
                 _run(job, uploads, lock)
     finally:
         shutil.rmtree(uploads, ignore_errors=True)
     if job["ready_check"]:
         _await_ready(job["ready_check"])
     return []
+
+
+def _has_joined_meanwhile(job: JoinJob) -> bool:
+    """By another run. The script must not start then: it would run the user's commands, and overwrite the record."""
+    if os.path.exists(CLAIM) or not any(map(os.path.lexists, job["leftovers"])):
+        return False
+    record = read_record(RECORD)
+    if (record.get("cluster"), record.get("state")) != (job["cluster"], "joined"):
+        raise refuse("something else has made it a node since the plan was made", "run again, to see what it is now")
+    return True
 
 
 def _run(job: JoinJob, uploads: str, lock: int) -> None:

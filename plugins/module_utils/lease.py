@@ -1,4 +1,4 @@
-"""The Lease that lets one destructive run at a time work on a cluster."""
+"""The Lease that lets one run at a time stop nodes, or change the control plane."""
 
 from __future__ import annotations
 

@@ -303,6 +303,8 @@ class ScriptRequest(JobRequest):
 
 
 class JoinJob(ScriptJob):
+    cluster: str  # its CA's pin
+    leftovers: list[str]  # any of these shows that a join has begun
     has_boot_commands: bool
     keys: list[str]  # where the script puts secrets that never expire
     ready_check: ReadyCheck | None  # where the controller cannot watch the Node

@@ -22,7 +22,7 @@ _Kept = dict[Path, tuple[bytes, int]]
 
 
 def reconfigure(work: Reconfiguration) -> list[str]:
-    with scripts.locked(work["seconds"]) as (lock, _):
+    with scripts.locked(work["seconds"]) as lock:
         host_facts.require_boot(work["boot_id"])
         if read_text(KUBEADM_FLAGS) != work["planned_flags_file"]:
             raise refuse(f"{KUBEADM_FLAGS} has changed since the plan was made", "run again")

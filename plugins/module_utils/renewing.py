@@ -25,7 +25,7 @@ _KUBELET_SECONDS = 120
 
 
 def renew(work: Renewal) -> list[str]:
-    with scripts.locked(work["seconds"]) as (lock, _):
+    with scripts.locked(work["seconds"]) as lock:
         host_facts.require_boot(work["boot_id"])
         sockets = list(filter(host_facts.listens, work["sockets"]))
         if len(sockets) != 1:

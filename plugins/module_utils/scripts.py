@@ -23,14 +23,13 @@ _STEP = "kubejoin: step: "
 
 
 @contextmanager
-def locked(seconds: int) -> Iterator[tuple[int, bool]]:
-    """The lock's descriptor, and whether it had to be waited for: a join outlives a dropped connection."""
+def locked(seconds: int) -> Iterator[int]:
+    """The lock's descriptor. It may have to be waited for: a join outlives a dropped connection."""
     os.makedirs(HOME, 0o700, exist_ok=True)
     with open(LOCK, "w") as lock:
-        waited = not wait_for_lock(lock, 0)
-        if waited and not wait_for_lock(lock, seconds):
+        if not wait_for_lock(lock, seconds):
             raise refuse("another run is at work on this host", "wait for it to end, then run again")
-        yield lock.fileno(), waited
+        yield lock.fileno()
 
 
 def clear_stage() -> None:
@@ -63,7 +62,7 @@ def busy_with() -> str:
 
 
 def run_on_member(job: ScriptJob) -> list[str]:
-    with locked(job["seconds"]) as (lock, _):
+    with locked(job["seconds"]) as lock:
         run_staged(job, lock)
     return []
 

@@ -102,7 +102,7 @@ def _rehearse(
 def stage(work: Staging, uploads: str) -> list[str]:
     seconds = work["script"]["seconds"]
     try:
-        with scripts.locked(seconds) as (lock, _):
+        with scripts.locked(seconds) as lock:
             scripts.run_staged(work["script"], lock, uploads)
             for image in read_text(f"{STAGED}/images").split():
                 is_wanted = image.rpartition("/")[2].partition(":")[0] not in work["unwanted_images"]

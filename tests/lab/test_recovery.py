@@ -72,14 +72,15 @@ def test_a_control_plane_resumes_though_its_own_address_is_now_among_the_candida
 
 @pytest.mark.slow
 def test_two_runs_at_once(lab, cluster, controller, tmp_path):
-    lab.boot(cp2=12, cp3=13, w1=21, w2=22)
+    machines = lab.boot(cp2=12, cp3=13, w1=21, w2=22)
     other = Controller(lab, tmp_path / "other")
     other.folder.mkdir()
     controller.inventory({"cp1": {}, "cp2": {}, "cp3": {}}, {"w1": {}, "w2": {}})
     other.inventory({"cp1": {}, "cp3": {}, "cp2": {}}, {"w1": {}, "w2": {}})
     with ThreadPoolExecutor() as pool:
         runs = list(pool.map(Controller.join, (controller, other)))
-    assert any(run.status == 0 for run in runs), "\n".join(map(repr, runs))
+    assert all(run.status == 0 for run in runs), "\n".join(map(repr, runs))
+    assert {machine.await_record()["state"] for machine in machines} == {"joined"}
     assert controller.join().succeeded().changed == 0
     assert cluster.voters() == {"cp1", "cp2", "cp3"} and len(cluster.ready()) == 5 and not cluster.secrets()
 

@@ -169,6 +169,7 @@ def staged_files(join: Join, own: shell.Library, checks: Sequence[ScriptStep] = 
         | shell.variables(
             kubejoin_addresses=[*spec.addresses],
             kubejoin_required=join.required,
+            kubejoin_leftovers=[*bootstrap.leftovers],
             kubejoin_services=[*bootstrap.services],
             **({} if is_choice else {"KUBEJOIN_ADDRESS": spec.addresses[0]}),
         )

@@ -82,6 +82,8 @@ class Ssh(Delivery):
         has_commands = settings.prepare or settings.boot_commands or settings.pre_commands or settings.post_commands
         job = JoinJob(
             files=[_encoded(file) for file in (*files, *(boot_files if settings.boot_commands else ()))],
+            cluster=join.cluster.authority.pins[0],
+            leftovers=list(join.bootstrap.leftovers),
             has_boot_commands=bool(settings.boot_commands),
             keys=list(join.bootstrap.keys),
             seconds=settings.join_timeout + (_COMMAND_ALLOWANCE if has_commands else 60),

@@ -60,6 +60,7 @@ class Bootstrap:
     steps: tuple[ScriptStep, ...] = ()  # after the user's pre_commands, once the node has its name and address
     preparation: tuple[ScriptStep, ...] = ()  # before the node first reaches for the cluster
     uploads: tuple[str, ...] = ()  # large files on the controller, for the steps to install
+    leftovers: tuple[str, ...] = ()  # any of these shows that a join has begun
     keys: tuple[str, ...] = ()  # where the steps put secrets that never expire
     services: tuple[str, ...] = ()  # the units that must not start without the node's disks
     folders: tuple[str, ...] = ()  # where they keep the node's state

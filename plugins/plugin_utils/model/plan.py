@@ -116,7 +116,7 @@ class Plan:
     problems: list[Problem] = field(default_factory=list)  # about the cluster
     stages: list[Stage] = field(default_factory=list)
     title: str = ""  # for the summary, where the plan is about no host
-    lease_wait: int = 0  # how long to wait for the cluster's Lease; 0 where the run destroys nothing
+    lease_wait: int = 0  # how long to wait for the cluster's Lease; 0 where the run needs none
     notes: list[str] = field(default_factory=list)  # about the cluster
     unaccounted: Unaccounted | None = None  # only a status has this, and its problems stop nothing
 

@@ -69,10 +69,17 @@ def plan(inputs: PlanInput, outside: Outside) -> Plan:
             row.notes.append(f"these settings of another tool are not read: {not_read}; see docs/moving.md")
     tokens.keep_founding_token()
 
-    result = Plan(rows, problems, lease_wait=removal_steps.lease_wait(rows))
+    result = Plan(rows, problems, lease_wait=_lease_wait(rows, inputs))
     if not result.stopped:
         result.stages = [*removal_steps.stages(rows, inputs), *join_steps.stages(rows, inputs, tokens, outside.now)]
     return result
+
+
+def _lease_wait(rows: list[HostPlan], inputs: PlanInput) -> int:
+    """etcd takes one new member at a time, so two runs' control planes would make each other fail."""
+    has_api = inputs.cluster.live and not any(row.joins_now and row.host.founds for row in rows)
+    waits = [row.host.settings.join_timeout for row in rows if has_api and row.joins_now and row.host.is_control_plane]
+    return max([removal_steps.lease_wait(rows), *waits])
 
 
 def _pack(row: HostPlan, inputs: PlanInput, outside: Outside, tokens: TokenPlanner, reserved: Reservation) -> None:

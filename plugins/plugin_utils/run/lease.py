@@ -1,4 +1,4 @@
-"""Holding the cluster's Lease for as long as a destructive run lives."""
+"""Holding the cluster's Lease for as long as a run lives that must be the only one."""
 
 from __future__ import annotations
 
@@ -36,9 +36,7 @@ async def _take(run: Run, wait: int) -> None:
     deadline, shown = run.now() + wait, 0.0
     while (holder := (await run.in_cluster(TAKE_LEASE, LeaseHolder(holder=run.name)))["holder"]) != run.name:
         if run.now() > deadline:
-            raise refuse(
-                f"another run, {holder}, is removing or updating nodes of this cluster", "run again when it has ended"
-            )
+            raise refuse(f"another run, {holder}, is changing nodes of this cluster", "run again when it has ended")
         if run.now() - shown >= _SHOWN_EVERY:
             shown = run.now()
             run.show(

@@ -50,12 +50,39 @@ def test_no_host_is_wiped_unless_it_is_as_the_plan_saw_it(host):
     assert (host / "wiped").exists()
 
 
+def join(host):
+    job = {"files": [], "has_boot_commands": False, "keys": [], "seconds": 5, "ready_check": None}
+    joining.join({**job, "cluster": "ours", "leftovers": [str(host / "kubelet.conf")]}, "/nonexistent")
+
+
+def test_a_host_that_has_joined_since_the_plan_is_left_alone(host):
+    (host / "SCRIPT").write_text(f"touch {host}/ran")
+    (host / "kubelet.conf").touch()
+    (host / "RECORD").write_text('{"format": 1, "cluster": "ours", "state": "joined"}')
+    join(host)
+    (host / "RECORD").write_text('{"format": 1, "cluster": "theirs", "state": "joined"}')
+    with pytest.raises(JoinError, match="since the plan was made"):
+        join(host)
+    (host / "RECORD").unlink()
+    with pytest.raises(JoinError, match="since the plan was made"):
+        join(host)
+    assert not (host / "ran").exists()
+
+
+@pytest.mark.parametrize("files", [[], ["kubelet.conf", "CLAIM"]], ids=["reset by hand", "unfinished"])
+def test_the_record_of_an_earlier_join_does_not_pass_for_this_one(host, files):
+    (host / "SCRIPT").write_text(f"touch {host}/ran")
+    (host / "RECORD").write_text('{"format": 1, "cluster": "ours", "state": "joined"}')
+    for name in files:
+        (host / name).touch()
+    join(host)
+    assert (host / "ran").exists()
+
+
 def test_secrets_that_stay_on_a_host_are_reported(host):
     (host / "SCRIPT").write_text(f"ln -s {host} {scripts.STAGE}; exit 3")
     with pytest.raises(JoinError, match=r"(?s)failed with status 3.*may hold secrets"):
-        joining.join(
-            {"files": [], "has_boot_commands": False, "keys": [], "seconds": 5, "ready_check": None}, "/nonexistent"
-        )
+        join(host)
 
 
 @pytest.mark.parametrize(

@@ -211,6 +211,14 @@ def test_the_lease_is_kept_through_a_long_step():
     assert not problems(world.run())
 
 
+@pytest.mark.parametrize(("control_planes", "waits"), [({"cp2": {}}, True), ({}, False)])
+def test_only_a_control_plane_waits_for_another_run_before_it_joins(control_planes, waits):
+    world = World(control_planes, {"w1": {}})
+    world.lease = ("another", world.now() + 100)
+    assert not problems(world.run())
+    assert (world.elapsed > 100) == waits
+
+
 def test_the_report_has_the_documented_form():
     world = World(workers={"w1": {}, "w2": {"lables": {}}})
     world.check_mode, world.consent = True, {"report": new_folder()}

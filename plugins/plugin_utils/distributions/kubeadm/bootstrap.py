@@ -88,6 +88,7 @@ def bootstrap(spec: NodeSpec, cluster: Cluster, credentials: Credentials) -> Boo
         ),
         preparation=prepared.steps,
         uploads=prepared.uploads,
+        leftovers=tuple(checks.leftovers(spec.host, config)),
         keys=tuple(certificates.path_of(name, cluster) for name in credentials.lasting if name.endswith(".key")),
         services=("kubelet", "containerd", "crio"),
         folders=(KUBELET_ROOT, *RUNTIME_FOLDERS, "/etc/kubernetes", _etcd_dir(spec.host, cluster)),
@@ -146,7 +147,6 @@ def _library(spec: NodeSpec, config: Json, cluster: Cluster) -> shell.Library:
     host, version = spec.host, checks.kubeadm_version(spec, cluster)
     skipped = (node_config.founder_extras(spec) if host.founds else config).get("skipPhases", ())
     variables = shell.variables(
-        kubejoin_leftovers=checks.leftovers(host, config),
         kubeadm_config=CONFIG,
         kubeadm_skipped=",".join(skipped),
         kubeadm_own_traces=_checks_tripped_by_own_attempt(host, config, cluster),

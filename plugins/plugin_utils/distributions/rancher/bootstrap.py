@@ -100,6 +100,7 @@ def bootstrap(flavour: Flavour, spec: NodeSpec, cluster: Cluster, credentials: C
         library=_library(flavour, host) | blanks.filler(CONFIG) | floating.library | applying.library,
         steps=(*steps, *floating.steps, *applying.steps),
         uploads=uploads,
+        leftovers=checks.traces(data_dir),
         services=(unit,),
         folders=(KUBELET_ROOT, data_dir, "/etc/rancher"),
     )
@@ -122,7 +123,6 @@ def _library(flavour: Flavour, host: Host) -> shell.Library:
         rancher=flavour.name,
         rancher_unit=flavour.unit(host.is_control_plane),
         rancher_data=data_dir_of(flavour, host),
-        kubejoin_leftovers=[*checks.traces(data_dir_of(flavour, host))],
     )
     traits = shell.traits(**{flavour.name: True}, renamed=host.named_by_distribution, server=host.is_control_plane)
     return variables | traits | artifacts.library() | shell.functions(__file__, "join.sh", "install.sh")
