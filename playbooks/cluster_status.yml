@@ -1,24 +1,6 @@
 ---
 - name: Status
-  # An inventory that is empty, or that Ansible cannot read, must not pass for success. A limit would hide localhost.
-  hosts: >-
-    {{ 'all' if groups.all else 'localhost' if ansible_limit is undefined
-    else undef('the inventory has no host: check -i, and that Ansible can read it') }}
-  gather_facts: false
-  strategy: ansible.builtin.linear
-  tasks:
-    - name: Run
-      ansible.builtin.import_role:
-        name: kubejoin.nodes._run
-        tasks_from: run
-      vars:
-        _kubejoin_operation: status
-
-# A play of its own, so that the hosts with nothing to report cost no time.
-- name: Report
-  hosts: "{{ query('kubejoin.nodes._hosts') or '!all' }}"
-  gather_facts: false
-  strategy: ansible.builtin.linear
-  tasks:
-    - name: Report each host
-      kubejoin.nodes._status:
+  ansible.builtin.import_playbook: _run.yml
+  vars:
+    _kubejoin_title: Status
+    _kubejoin_operation: status

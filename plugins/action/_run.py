@@ -33,20 +33,24 @@ class ActionModule(Action):
             operation.run(session, AnsibleHosts(session), batch, options["operation"], options.get("role"))
         )
 
-        # The playbooks have a task only for some hosts. What the others have changed counts for this task.
         with_a_task = batch if enrolled else _worth_a_task(result) or [session.host]
-        notes.keep_statuses({name: _status(result, name, session) for name in with_a_task})
-        others = [result.cluster, *(result.hosts[name] for name in result.hosts.keys() - set(with_a_task))]
+        statuses = {name: _status(result, name, session) for name in with_a_task}
+        notes.keep_statuses(statuses)
+        # A change that no host of those shows counts for this task, so that the recap has it.
+        has_change = any(own.changed for own in (result.cluster, *result.hosts.values()))
+        changed = has_change and not any(status["changed"] for status in statuses.values())
         data = report.data(result, session.earlier_results)
         notes.keep_results(report.with_latest(session.earlier_results, result))
         stats = {"data": {"kubejoin_result": data}, "per_host": False, "aggregate": False}
-        return {"changed": any(own.changed for own in others), "result": data, "ansible_stats": stats}
+        return {"changed": changed, "result": data, "ansible_stats": stats}
 
 
 def _worth_a_task(result: RunResult) -> list[str]:
     """A task costs time for each host, and there may be thousands that only get user-data. One of those will do."""
-    reached = [own.host for own in result.hosts.values() if own.is_reached and (own.changed or own.problems)]
-    return reached + [own.host for own in result.hosts.values() if own.problems and not own.is_reached][:1]
+    noted = [own for own in result.hosts.values() if own.changed or own.problems]
+    # One that has failed stands for the others, unless none has.
+    unreached = sorted((own for own in noted if not own.is_reached), key=lambda own: not own.problems)
+    return [own.host for own in (*(own for own in noted if own.is_reached), *unreached[:1])]
 
 
 def _status(result: RunResult, name: str, session: TaskSession) -> notes.HostStatus:

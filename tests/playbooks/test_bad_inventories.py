@@ -102,7 +102,7 @@ def test_a_mistake_in_another_hosts_connection_is_named(tmp_path, variables, cau
     )
 
 
-@pytest.mark.parametrize("playbook", sorted(support.ROOT.glob("playbooks/*.yml")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("playbook", sorted(support.ROOT.glob("playbooks/[!_]*.yml")), ids=lambda path: path.stem)
 def test_a_mistyped_inventory_is_no_success_with_a_limit_either(tmp_path, playbook):
     run = support.ansible("ansible-playbook", "-i", "inventroy", playbook, "--limit", "w1", folder=tmp_path)
     run.failed_with("the inventory has no host")

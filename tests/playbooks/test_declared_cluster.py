@@ -1,6 +1,7 @@
 """Real runs of ansible-playbook that need no host."""
 
 import random
+import re
 import shutil
 import stat
 
@@ -172,3 +173,15 @@ def test_hosts_that_share_a_large_file_do_not_each_hold_it_in_memory(tmp_path, v
     support.ansible("ansible-playbook", "-i", "inventory.yml", PLAYBOOK, folder=tmp_path, prefix=limit).succeeded()
     assert sum(path.stat().st_size for path in tmp_path.glob("kubejoin-out/vm69/*")) > 2_600_000
     shutil.rmtree(tmp_path / "kubejoin-out")
+
+
+def test_the_recap_does_not_blame_the_first_host_for_the_change_of_another(tmp_path):
+    support.inventory(tmp_path, {}, {"vm1": {}}, COMMON)
+    play(tmp_path).succeeded()
+    support.inventory(tmp_path, {}, {"vm1": {}, "vm2": {}, "vm3": {}}, COMMON)
+    assert re.findall(r"(\S+) +: ok=\d+ +changed=[^0]", play(tmp_path).succeeded().output) == ["vm2"]
+
+
+def test_a_declared_cluster_has_no_status(tmp_path):
+    support.inventory(tmp_path, {}, {"vm1": {}}, COMMON)
+    play(tmp_path, support.ROOT / "cluster-status.yml").failed_with("only declared", "kubejoin_kubeconfig")

@@ -25,13 +25,16 @@ _DECLARATION = "kubejoin_endpoint, kubejoin_kubernetes_version, kubejoin_ca_cert
 class Search:
     """The search for a control plane that answers. The run asks each of `sources`, and notes the answers here."""
 
-    def __init__(self, selection: Selection, kubeconfig: ApiAccess | None, may_be_declared: bool) -> None:
+    def __init__(
+        self, selection: Selection, kubeconfig: ApiAccess | None, may_be_declared: bool, visits_hosts: bool = True
+    ) -> None:
         cluster = declared(selection) if may_be_declared else None
         self._may_be_declared = may_be_declared
+        self._visited = selection.hosts if visits_hosts else []
         self.selection = selection
         self.state = ClusterState(cluster) if cluster else None
         self.sources = [] if cluster else sources(selection)
-        self.request = observe_request(selection.hosts, kubeconfig, selection.common.leaving)
+        self.request = observe_request(self._visited, kubeconfig, selection.common.leaving)
         if selection.is_of_members:
             self.request["all_nodes"] = selection.is_whole or bool(selection.common.upgrade)
             self.request["names"] = list(map(likely_name, selection.hosts))
@@ -64,7 +67,7 @@ class Search:
         machines = self.state.cluster.machines if self.state else ()
         known = {machine.name for machine in machines} | {a for machine in machines for _, a in machine.addresses}
         clues = {likely_name(host), host.ssh_address, *(host.settings.node_ip or ())}
-        return all(other.name != source for other in self.selection.hosts) and known.isdisjoint(clues)
+        return all(other.name != source for other in self._visited) and known.isdisjoint(clues)
 
     def note_second_opinion(self, source: str, ca_cert: str) -> None:
         with self._judging(source):
@@ -91,6 +94,9 @@ class Search:
         fix = "list a working control plane in the inventory"
         if self.selection.common.leaving:
             return JoinError(*problems, Problem("no control plane that stays answers for the cluster", fix))
+        if self.selection.is_of_members and not self.sources:
+            cause = "the cluster must be read for this, and it is only declared, or has no control plane to log in to"
+            return JoinError(Problem(cause, f"{fix}, or set kubejoin_kubeconfig"))
         if not self._may_be_declared:
             return JoinError(*problems, Problem("no control plane answers for a cluster", fix))
         fix += f", set kubejoin_kubeconfig, or set {_DECLARATION}"

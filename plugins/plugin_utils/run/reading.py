@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import random
-from dataclasses import replace
 
 from ...module_utils.errors import JoinError, collecting, refuse, within
 from ...module_utils.protocol import INSPECT, OBSERVE, PROBE, TRUSTED_CA, HostFacts, InspectRequest
@@ -56,25 +55,25 @@ def outside(session: Session, folder: OutputFolder) -> Outside:
 async def read_kubeconfig(session: Session, hosts: Hosts, selection: Selection, folder: OutputFolder) -> PlanInput:
     if selection.common.kubeconfig:
         raise refuse("the admin kubeconfig is read from a control plane, over SSH", "remove it", "kubejoin_kubeconfig")
-    # With no host to probe, every control plane that the cluster does not know is asked for its CA.
-    inputs = await find_live_cluster(session, hosts, replace(selection, hosts=[]))
+    inputs = await find_live_cluster(session, hosts, selection, visits_hosts=False)
     inputs.ledger = folder.ledger(inputs.cluster.authority)
     inputs.inspection = await call_cluster(hosts, inputs.state, INSPECT, InspectRequest(kubeconfig=True))
     return inputs
 
 
-async def find_live_cluster(session: Session, hosts: Hosts, selection: Selection) -> PlanInput:
-    search = await _find_cluster(session, hosts, selection, may_be_declared=False)
+async def find_live_cluster(
+    session: Session, hosts: Hosts, selection: Selection, visits_hosts: bool = True
+) -> PlanInput:
+    search = await _find_cluster(session, hosts, selection, may_be_declared=False, visits_hosts=visits_hosts)
     return founding.found_or_new(search, None, 0, random.SystemRandom())
 
 
 async def _find_cluster(
-    session: Session, hosts: Hosts, selection: Selection, may_be_declared: bool
+    session: Session, hosts: Hosts, selection: Selection, may_be_declared: bool, visits_hosts: bool = True
 ) -> discovery.Search:
     """The first source that answers is read. A later one is asked only if it might belong to another cluster."""
-    search = discovery.Search(
-        selection, kubeconfig_access(session, selection.common.kubeconfig, "kubejoin_kubeconfig"), may_be_declared
-    )
+    kubeconfig = kubeconfig_access(session, selection.common.kubeconfig, "kubejoin_kubeconfig")
+    search = discovery.Search(selection, kubeconfig, may_be_declared, visits_hosts)
     for source in search.sources:
         try:
             if search.state is None:
