@@ -7,6 +7,7 @@ from pathlib import Path
 from . import growth, joining, members, rendering, upgrading
 
 BENCHMARKS = {
+    "upgrade": upgrading.upgrade,
     "slow": joining.slow_workers,
     "workers": joining.prepared_workers,
     "distant": joining.distant_workers,
@@ -16,7 +17,6 @@ BENCHMARKS = {
     "tokens": members.tokens,
     "large": members.large_cluster,
     "growth": growth.tenfold,
-    "upgrade": upgrading.upgrade,
 }
 
 if __name__ == "__main__":

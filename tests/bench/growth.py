@@ -99,6 +99,12 @@ def _worker_role(folder, count):
     return {"import_role": {"name": "kubejoin.nodes.worker"}}
 
 
+def _control_plane_role(folder, count):
+    settings = support.declared(via="cloud-init", certificate_key=support.CERTIFICATE_KEY)
+    support.inventory(folder, {f"vm{number}": {} for number in range(count)}, {}, support.prefixed(settings))
+    return {"import_role": {"name": "kubejoin.nodes.control_plane"}}
+
+
 # Each writes its input and gives the task. The number is the size of the smaller input.
 CASES = {
     "`registration_addresses`, machines": (_addresses, 100),
@@ -112,6 +118,7 @@ CASES = {
     "`machine_config`, MachineConfigs": (_machine_config, 50),
     "`bootstrap_ignition`, files": (_bootstrap_ignition, 200),
     "The role `worker`, first-boot hosts": (_worker_role, 20),
+    "The role `control_plane`, first-boot hosts": (_control_plane_role, 3),
 }
 
 

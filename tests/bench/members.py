@@ -1,5 +1,6 @@
 """Runs over nodes that are in the cluster already, and in a large cluster."""
 
+import functools
 import json
 import shutil
 
@@ -112,13 +113,17 @@ def labels(folder):
             3, "A new label on 500 first-boot members, against 5", *in_turns(lambda: label(500), lambda: label(5))
         )
 
-        def status(count):
+        def role(name, count):
             label(count)
-            play = {"hosts": "all", "gather_facts": False, "roles": ["kubejoin.nodes.status"]}
-            return timed(lambda: controller.play(support.write_json(folder / "site.yml", [play])).succeeded())
+            play = {"hosts": "kube_node", "gather_facts": False, "roles": [f"kubejoin.nodes.{name}"]}
+            play["vars"] = {"kubejoin_remove": [f"n{n}" for n in range(count)]} if name == "remove" else {}
+            seconds = timed(lambda: controller.play(support.write_json(folder / "site.yml", [play])).succeeded())
+            assert len(cluster.nodes()) == 1 + count * (name != "remove")
+            return seconds
 
-        times = in_turns(lambda: status(100), lambda: status(10))
-        yield at_most(10, "The role `status`, first-boot members: 100 against 10", *times)
+        for name, few in {"status": 10, "update": 10, "remove": 3}.items():
+            times = in_turns(*(functools.partial(role, name, count) for count in (10 * few, few)))
+            yield at_most(10, f"The role `{name}`, first-boot members: {10 * few} against {few}", *times)
 
 
 def large_cluster(folder):
