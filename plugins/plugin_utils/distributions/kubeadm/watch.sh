@@ -49,7 +49,7 @@ kubeadm_watched() {
       tail -n 3 "$kubejoin_stage/waiting"
       kubejoin_fail "$(cat "$kubejoin_stage/trouble")"
     fi
-    sleep 0.1
+    timeout 3 tail -s 0.05 --pid $! -f /dev/null || :
   done
   wait $!
 }
