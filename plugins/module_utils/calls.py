@@ -1,11 +1,10 @@
-"""How the private modules are called: one opaque request in, one JSON answer or a list of problems out."""
+"""How a host is called: one opaque request in, one JSON answer or a list of problems out."""
 
 from __future__ import annotations
 
 import base64
 import json
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import Any
 
 from .errors import JoinError, Problem, problems_of
@@ -13,12 +12,9 @@ from .protocol import Answer, ApiAccess, HostCall, Request
 
 Handler = Callable[[Any, Any], Any]  # given the request, and the access of a call to the cluster
 
-# One string, because Ansible masks every leaf of a no_log mapping in the result, "worker" and 6443 included.
-ARGUMENT_SPEC = {"request": {"type": "str", "required": True, "no_log": True}}
-
 
 def serving(call: HostCall[Request, Answer], function: Callable[[Request], Answer]) -> dict[str, Handler]:
-    """An entry for a module's table, by which mypy holds the function to the protocol."""
+    """An entry for a table of calls, by which mypy holds the function to the protocol."""
     return {call.name: lambda request, _: function(request)}
 
 
@@ -44,10 +40,3 @@ def decode_answer(text: str) -> Any:
     if "problems" in reply:
         raise JoinError(*(Problem(**problem) for problem in reply["problems"]))
     return reply["value"]
-
-
-def serve(module: Any, handlers: Mapping[str, Handler]) -> None:
-    # Without pipelining the request lies in a file, which Ansible removes only if its run lives to do so.
-    for path in Path(module._tmpdir).glob("AnsiballZ_*") if module._tmpdir else ():
-        path.unlink()
-    module.exit_json(answer=answer(handlers, module.params["request"]))

@@ -19,7 +19,7 @@ def _with_api(call: ClusterCall[Request, Answer], function: Callable[[Api, Reque
     return {call.name: handle}
 
 
-CLUSTER_CALLS = {
+CALLS = {
     **serving(protocol.OBSERVE, cluster_reads.observe),
     **serving(protocol.TRUSTED_CA, cluster_reads.trusted_ca),
     **_with_api(protocol.INSPECT, cluster_reads.inspect),

@@ -244,22 +244,22 @@ class RebootNotes(TypedDict):
     notes: dict[str, str | None]  # by Node; None deletes one
 
 
-LOOK_AT_MEMBER = HostCall[MemberRequest, MemberFacts]("look", "the host is being connected to and read", "_member")
+LOOK_AT_MEMBER = HostCall[MemberRequest, MemberFacts]("look", "the host is being connected to and read", "member_calls")
 LOOK_AT_CONTROL_PLANE = HostCall[Nothing, ControlPlaneAnswer](
-    "look_at_control_plane", "the host is being connected to and read", "_member"
+    "look_at_control_plane", "the host is being connected to and read", "member_calls"
 )
 LOOK_FOR_UPGRADE = HostCall[UpgradeRequest, UpgradeFacts](
-    "look_for_upgrade", "kubeadm is rehearsing there", "_update", is_secret=True
+    "look_for_upgrade", "kubeadm is rehearsing there", "update_calls", is_secret=True
 )
-REBOOT = HostCall[Boot, RebootAnswer]("reboot", "", "_update", 25)
-RECONFIGURE = HostCall[ReconfigureRequest, JobState]("reconfigure", "its settings are being sent", "_update")
-RENEW = HostCall[RenewRequest, JobState]("renew", "the renewal is being started", "_update")
-RENEW_KUBELET = HostCall[KubeletRenewRequest, JobState]("renew_kubelet", "the renewal is being started", "_update")
-RESTORE_MANIFESTS = HostCall[RestoreRequest, JobState]("restore", "its manifests are being put back", "_update")
-STAGE_UPGRADE = HostCall[StageRequest, JobState]("stage", "the new release is being sent", "_update")
-SNAPSHOT = HostCall[SnapshotRequest, JobState]("snapshot", "the snapshot is being started", "_update")
-STEP_ASIDE = HostCall[MemberOfEtcd, Nothing]("step_aside", "etcd is being checked", "_update")
-MEMBER_HEALTH = HostCall[MemberOfEtcd, Health]("member_health", "", "_update", 40)
+REBOOT = HostCall[Boot, RebootAnswer]("reboot", "", "update_calls", 25)
+RECONFIGURE = HostCall[ReconfigureRequest, JobState]("reconfigure", "its settings are being sent", "update_calls")
+RENEW = HostCall[RenewRequest, JobState]("renew", "the renewal is being started", "update_calls")
+RENEW_KUBELET = HostCall[KubeletRenewRequest, JobState]("renew_kubelet", "the renewal is being started", "update_calls")
+RESTORE_MANIFESTS = HostCall[RestoreRequest, JobState]("restore", "its manifests are being put back", "update_calls")
+STAGE_UPGRADE = HostCall[StageRequest, JobState]("stage", "the new release is being sent", "update_calls")
+SNAPSHOT = HostCall[SnapshotRequest, JobState]("snapshot", "the snapshot is being started", "update_calls")
+STEP_ASIDE = HostCall[MemberOfEtcd, Nothing]("step_aside", "etcd is being checked", "update_calls")
+MEMBER_HEALTH = HostCall[MemberOfEtcd, Health]("member_health", "", "update_calls", 40)
 
 SURVEY = ClusterCall[SurveyRequest, Survey]("survey", seconds=600)
 API_SERVERS = ClusterCall[SurveyRequest, Survey]("survey", "", seconds=40)

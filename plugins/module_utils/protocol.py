@@ -549,7 +549,7 @@ Answer = TypeVar("Answer")
 class HostCall(Generic[Request, Answer]):
     name: str
     waits_for: str  # shown while it is slow; empty where its caller shows the progress
-    module: str
+    table: str
     seconds: float = 120  # its deadline, unless the caller gives another
     is_secret: bool = False  # whether its answer is
 
@@ -560,7 +560,7 @@ class ClusterCall(Generic[Request, Answer]):
 
     name: str
     waits_for: str = "the API server has not answered yet"
-    module: str = "_cluster"
+    table: str = "cluster_calls"
     seconds: float = 180
     is_secret: bool = False
     is_repeatable: bool = False  # whether it may be sent again after an outage, with no fresh check
@@ -568,16 +568,16 @@ class ClusterCall(Generic[Request, Answer]):
 
 Call = Union[HostCall[Request, Answer], ClusterCall[Request, Answer]]
 
-PROBE = HostCall[ProbeRequest, HostFacts]("probe", "the host is being connected to and checked", "_probe")
-DIAL = HostCall[DialRequest, DialAnswer]("dial", "etcd's ports are being tested", "_apply")
-PULL_IMAGE = HostCall[PullRequest, PullAnswer]("pull_image", "the sandbox image is being pulled", "_apply")
-JOIN = HostCall[JoinRequest, JobState]("join", "the join's files are being sent, and started", "_apply")
-RUN_SCRIPT = HostCall[ScriptRequest, JobState]("run_script", "a script is being sent, and started", "_apply")
-WIPE = HostCall[WipeRequest, JobState]("wipe", "the wipe is being started", "_apply")
-COLLECT = HostCall[JobRequest, JobState]("collect", "", "_apply")
-FENCE = HostCall[FenceRequest, Nothing]("fence", "its server is being stopped", "_apply")
-OBSERVE = HostCall[ObserveRequest, ObserveAnswer]("observe", "the cluster is being read there", "_cluster", 180)
-TRUSTED_CA = HostCall[ObserveRequest, TrustedCa]("trusted_ca", "its CA is being read", "_cluster")
+PROBE = HostCall[ProbeRequest, HostFacts]("probe", "the host is being connected to and checked", "probe_calls")
+DIAL = HostCall[DialRequest, DialAnswer]("dial", "etcd's ports are being tested", "apply_calls")
+PULL_IMAGE = HostCall[PullRequest, PullAnswer]("pull_image", "the sandbox image is being pulled", "apply_calls")
+JOIN = HostCall[JoinRequest, JobState]("join", "the join's files are being sent, and started", "apply_calls")
+RUN_SCRIPT = HostCall[ScriptRequest, JobState]("run_script", "a script is being sent, and started", "apply_calls")
+WIPE = HostCall[WipeRequest, JobState]("wipe", "the wipe is being started", "apply_calls")
+COLLECT = HostCall[JobRequest, JobState]("collect", "", "apply_calls")
+FENCE = HostCall[FenceRequest, Nothing]("fence", "its server is being stopped", "apply_calls")
+OBSERVE = HostCall[ObserveRequest, ObserveAnswer]("observe", "the cluster is being read there", "cluster_calls", 180)
+TRUSTED_CA = HostCall[ObserveRequest, TrustedCa]("trusted_ca", "its CA is being read", "cluster_calls")
 
 INSPECT = ClusterCall[InspectRequest, Inspection]("inspect", is_secret=True)
 CERTIFICATE_REQUESTS = ClusterCall[NodeNames, CertificateRequests]("certificate_requests", is_repeatable=True)

@@ -13,7 +13,7 @@ def _stage(request: protocol.StageRequest) -> JobState:
     return jobs.start(request, lambda: upgrading.stage(request["work"], uploads))
 
 
-UPDATE_CALLS = {
+CALLS = {
     **serving(protocol.LOOK_FOR_UPGRADE, upgrading.look),
     **serving(protocol.REBOOT, rebooting.reboot),
     **serving(protocol.STEP_ASIDE, etcd.step_aside),

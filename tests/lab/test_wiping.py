@@ -24,7 +24,7 @@ def test_a_control_plane_that_fails_preflight_keeps_no_key(lab, cluster, control
         run.kill()
     until(lambda: cp2.succeeds("flock -n /var/lib/kubejoin/lock true"), "the join to end")
     assert json.loads(cp2.path("/var/lib/kubejoin/record.json").read_text())["state"] == "failed"
-    assert cp2.private_keys() == [] and not list(cp2.path("/root/.ansible").rglob("AnsiballZ__apply*"))
+    assert cp2.private_keys() == [] and not list(cp2.path("/root/.ansible").rglob("*_serve.py"))
 
     # As an earlier release left such a host.
     for name in ("ca.crt", "ca.key", "sa.key", "front-proxy-ca.key", "etcd/ca.key"):

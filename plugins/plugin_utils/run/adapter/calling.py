@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import base64
+import json
 import os
 import re
+import zlib
 from dataclasses import dataclass
+from functools import cache
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import Any
 
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
 from ansible.plugins.action import ActionBase
 
-from ....module_utils import calls
-from ....module_utils.cluster_calls import CLUSTER_CALLS
+from ....module_utils import calls, cluster_calls
 from ....module_utils.errors import ConnectionLost, JoinError, Problem, Unreachable, problems_of, refuse, scrub
 from ....module_utils.protocol import ApiAccess, Call, Json
 from .input_files import InputFiles
@@ -41,24 +45,30 @@ class Reply:
     facts: Json  # what Ansible has found out about the host's Python
 
 
+@cache
+def code_for_hosts() -> str:
+    sources = {path.stem: path.read_text("utf-8") for path in Path(calls.__file__).parent.glob("*.py")}
+    return base64.b64encode(zlib.compress(json.dumps(sources).encode())).decode()
+
+
 def on_controller(order: Order) -> None:
     encoded = calls.encode_request(order.call.name, order.request, order.access)
-    order.reply_to.send(Reply(calls.answer(CLUSTER_CALLS, encoded), {}))
+    order.reply_to.send(Reply(calls.answer(cluster_calls.CALLS, encoded), {}))
 
 
 def over_connection(order: Order, action: ActionBase, task_vars: dict[str, Any]) -> None:
     result: Json = {}
     answer: str | JoinError
     try:
+        if action._task.check_mode and order.call.table == "apply_calls":
+            raise refuse(f"the call {order.call.name} would change the host in check mode", "report this as a bug")
         request = order.request
         if "uploads" in request:
             files = InputFiles(action._loader, task_vars)
             request = {**request, "uploads": [_upload(action, files.find(name)) for name in request["uploads"]]}
-        result = action._execute_module(
-            module_name=f"kubejoin.nodes.{order.call.module}",
-            module_args={"request": calls.encode_request(order.call.name, request, order.access)},
-            task_vars=task_vars,
-        )
+        encoded = calls.encode_request(order.call.name, request, order.access)
+        arguments = {"code": code_for_hosts(), "table": order.call.table, "request": encoded}
+        result = action._execute_module("kubejoin.nodes._serve", arguments, task_vars=task_vars)
         answer = plain(result["answer"]) if "answer" in result else _module_failure(result)
         action._remove_tmp_path(action._connection._shell.tmpdir)
     except AnsibleError as error:

@@ -132,6 +132,7 @@ class AnsibleHosts:
     def _start(self, host: str, order: Order) -> BaseProcess:
         global _order
         session = self._session
+        calling.code_for_hosts()  # packed once, and not by each fork
         if host == CONTROLLER:
             process = _plain_process(lambda: calling.on_controller(order))
         elif self._own_connection:
