@@ -29,6 +29,7 @@ class Folder(Protocol):
 class Run(Protocol):
     name: str  # tells this run from any other, to people as well
     folder: Folder
+    hosts_at_work: set[str]  # those that run a job now
 
     def now(self) -> float: ...
 

@@ -30,6 +30,7 @@ class Executor:
         self._session, self._hosts, self._state, self._result = session, hosts, state, result
         self._is_halted = self._is_cut_off = False
         self._given_up: set[str] = set()  # the hosts that have had a step fail or left out
+        self.hosts_at_work: set[str] = set()
         self._away: set[str] = set()
         self._begun: dict[str, list[Step]] = defaultdict(list)  # by host: the steps whose clean-up may be due
         self._batches: dict[_Batched, tuple[list[Any], asyncio.Task[Sequence[Any]]]] = {}

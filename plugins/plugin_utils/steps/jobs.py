@@ -11,6 +11,8 @@ from ...module_utils.protocol import COLLECT, HostCall, JobRequest, JobState, Re
 from ..model.step import Run
 
 _WAIT_SECONDS = 11  # of one call on the host
+# A call ends as soon as its job does. Asking many hosts more often would only take time from their work.
+_WAIT_SECONDS_A_HOST, _LONGEST_WAIT_SECONDS = 3, 60
 _CALL_SECONDS = 20  # more, for Ansible to connect and start a module
 _RETRY_SECONDS = 2
 _UPLOAD_SECONDS = 3600
@@ -32,19 +34,25 @@ async def run(
 
     # One that fails has still changed the host.
     run.result_of(host).changed = True
-    # It may first wait for another run's job, and may have several parts, each with that deadline.
-    return await _follow(run, host, start, patience, 4 * (seconds or patience) + 60)
+    run.hosts_at_work.add(host)
+    try:
+        # It may first wait for another run's job, and may have several parts, each with that deadline.
+        return await _follow(run, host, start, patience, 4 * (seconds or patience) + 60)
+    finally:
+        run.hosts_at_work.discard(host)
 
 
 async def _follow(
     run: Run, host: str, start: Callable[[JobRequest, float], Awaitable[JobState]], patience: int, longest: int
 ) -> list[str]:
     """Gives the job's notes. We give up after `patience` of silence, or once the host has let it run past `longest`."""
-    request = JobRequest(job=secrets.token_hex(8), wait=min(_WAIT_SECONDS, patience))
-    deadline = request["wait"] + _CALL_SECONDS
+    job = secrets.token_hex(8)
     started = heard = shown = run.now()
     has_tried = False
     while True:
+        shared = min(_WAIT_SECONDS_A_HOST * len(run.hosts_at_work), _LONGEST_WAIT_SECONDS) if has_tried else 0
+        request = JobRequest(job=job, wait=min(max(_WAIT_SECONDS, shared), patience))
+        deadline = request["wait"] + _CALL_SECONDS
         try:
             state = await (run.on_host(host, COLLECT, request, deadline) if has_tried else start(request, deadline))
         except (ConnectionLost, Unreachable) as error:

@@ -331,3 +331,14 @@ def test_a_folder_is_no_report(tmp_path):
     world = workers(1, 0)
     world.consent["report"] = str(tmp_path)
     assert "Fix: name a file" in str(world.run().cluster.problems[0]) and not world.calls
+
+
+def test_many_slow_hosts_are_asked_less_often_and_the_run_is_never_silent():
+    world, calls, moments = workers(50, 120), [], []
+    world.interfere = lambda host, name, is_done: calls.extend([name] * is_done)
+    show = world.show
+    world.show = lambda text: (moments.append(world.now()), show(text))
+    result = world.run()
+    assert {host.outcome for name, host in result.hosts.items() if name.startswith("w")} == {Outcome.JOINED}
+    assert calls.count("collect") == 2 * 50
+    assert max(later - earlier for earlier, later in itertools.pairwise(moments)) <= 16
