@@ -8,10 +8,9 @@
   gather_facts: false
   strategy: ansible.builtin.linear
   tasks:
+    # Not as a role: Ansible ends one host by host, in a time that grows with the square of their number.
     - name: Run
-      ansible.builtin.import_role:
-        name: kubejoin.nodes._run
-        tasks_from: run
+      ansible.builtin.import_tasks: ../roles/_run/tasks/run.yml
 
 # A play of its own, so that the hosts with nothing to report cost no time.
 - name: Report
