@@ -1,6 +1,6 @@
 ---
 # Private: what every playbook here does.
-- name: "{{ _kubejoin_title }}"
+- name: "{{ _kubejoin_title | default('Run') }}"
   # An inventory that is empty, or that Ansible cannot read, must not pass for success. A limit would hide localhost.
   hosts: >-
     {{ 'all' if groups.all else 'localhost' if ansible_limit is undefined
