@@ -4,16 +4,17 @@ import base64
 import json
 import sys
 from importlib import import_module
+from unittest.mock import Mock
 
 import pytest
 from ansible_collections.kubejoin.nodes.plugins.module_utils import calls, member_protocol, protocol
-from ansible_collections.kubejoin.nodes.plugins.plugin_utils.run.adapter.calling import code_for_hosts
+from ansible_collections.kubejoin.nodes.plugins.plugin_utils.run.adapter import calling
 
 from tests import support
 
 
 def _serve(folder, table, request, **variables):
-    arguments = {"code": code_for_hosts(), "table": table, "request": request}
+    arguments = {"code": calling.code_for_hosts(), "table": table, "request": request}
     tasks = [
         {"kubejoin.nodes._serve": arguments, "register": "served"},
         {"copy": {"content": "{{ served.answer | b64encode }}", "dest": str(folder / "answer")}},
@@ -55,3 +56,15 @@ _CALLS = [
 def test_each_call_is_in_its_table(table):
     served = import_module(f"{calls.__package__}.{table}").CALLS
     assert served.keys() == {call.name for call in _CALLS if call.table == table}
+
+
+@pytest.mark.parametrize("call", [call for call in _CALLS if call.table == "apply_calls"], ids=lambda call: call.name)
+@pytest.mark.parametrize("check_mode", [True, False])
+def test_a_call_that_changes_a_host_is_not_sent_in_check_mode(call, check_mode):
+    action, reply_to = Mock(), Mock()
+    action._task.check_mode = check_mode
+    action._execute_module.return_value = {"answer": "served"}
+    calling.over_connection(calling.Order(call, {}, None, reply_to), action, {})
+    [reply] = reply_to.send.call_args.args
+    assert action._execute_module.called != check_mode
+    assert ("in check mode" if check_mode else "served") in str(reply.answer)
