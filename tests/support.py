@@ -22,6 +22,8 @@ ROOT = Path(__file__).resolve().parent.parent
 BIN = Path(os.environ.get("KUBEJOIN_ANSIBLE_BIN") or Path(sys.executable).parent)
 TOKEN = "abcdef.0123456789abcdef"
 CERTIFICATE_KEY = "7e" * 32
+# Seconds after which a playbook counts as hung. Labs that share two cores make one take several times as long.
+HUNG_AFTER = 1500
 
 
 @dataclass(frozen=True)
@@ -128,7 +130,7 @@ def ansible(program: str, *arguments: object, folder: Path, prefix: Sequence[str
         stderr=subprocess.STDOUT,
         text=True,
         errors="replace",
-        timeout=600,
+        timeout=HUNG_AFTER,
     )
     return Run(done.returncode, done.stdout)
 

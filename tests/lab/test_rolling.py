@@ -4,7 +4,6 @@ import pytest
 
 from tests.lab.harness import load
 from tests.lab.harness.clusters import ENDPOINT, UPDATE
-from tests.lab.harness.machines import until
 
 CONTROL_PLANES, WORKERS = ("cp1", "cp2", "cp3"), ("w1", "w2", "w3")
 
@@ -18,7 +17,7 @@ def test_a_killed_roll_is_finished_and_reboots_each_host_once(lab, cluster, cont
     with load.undisturbed(cluster, 3), lab.allowing_reboots() as rebooted:
         cluster.kubectl("cordon cp3")
         with controller.start(UPDATE, *everything) as running:
-            until(lambda: "cp2" in rebooted or running.process.poll() is not None, "cp2 to reboot", 300)
+            running.await_state(lambda: "cp2" in rebooted, "cp2 to reboot")
             assert running.kill().status == -9, running.log.read_text()
         lab.machines["w3"].write("/root/broken", "")
         controller.update(*everything).failed_with("w3: the step 'maintenance_commands[1]' failed", "stays cordoned")

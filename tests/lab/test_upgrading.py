@@ -124,19 +124,15 @@ def test_an_upgrade_under_load_is_killed_twice_and_finished(lab, controller):
     controller.inventory(control_planes, {**workers, "w3": {}}, join_timeout="6m")
     with load.undisturbed(cluster, 2):
         with controller.start(UPDATE, *UPGRADE) as running:
-            until(
-                lambda: cluster.admin.path(SNAPSHOT).exists() or running.process.poll() is not None, "the snapshot", 400
-            )
+            running.await_state(cluster.admin.path(SNAPSHOT).exists, "the snapshot")
             # Only now, or the plan would take it for the kubeadm to replace.
             lab.machines["cp2"].write("/usr/local/sbin/kubeadm", KILLER, 0o755)
-            running.wait(900).failed_with("cp2: the step 'kubeadm upgrade node' failed")
+            running.wait().failed_with("cp2: the step 'kubeadm upgrade node' failed")
         saved = cluster.admin.path(SNAPSHOT).stat().st_mtime
         assert PREVIOUS in lab.machines["w1"].sh("kubeadm version")
         controller.join("--limit", "w3").failed_with("half upgraded")
         with controller.start(UPDATE, *UPGRADE) as running:
-            until(
-                lambda: lab.machines["w1"].path("/root/there").exists() or running.process.poll() is not None, "w1", 900
-            )
+            running.await_state(lab.machines["w1"].path("/root/there").exists, "the maintenance of w1")
             assert running.kill().status == -9, running.log.read_text()
         lab.machines["w1"].write("/root/go", "")
         controller.update(*UPGRADE).succeeded()

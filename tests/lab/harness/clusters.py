@@ -8,7 +8,7 @@ import os
 import shutil
 import signal
 import subprocess
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime, timezone
@@ -299,17 +299,21 @@ class Running:
     process: subprocess.Popen[bytes]
     log: Path
 
+    def await_state(self, condition: Callable[[], bool], what: str) -> None:
+        """For as long as the playbook runs, since it has time limits of its own."""
+        until(lambda: condition() or self.process.poll() is not None, what, support.HUNG_AFTER)
+        assert condition(), f"the run ended while we waited for {what}:\n{self.log.read_text()}"
+
     def await_output(self, phrase: str) -> None:
-        until(lambda: phrase in self.log.read_text() or self.process.poll() is not None, f"the words {phrase!r}")
-        assert phrase in self.log.read_text(), self.log.read_text()
+        self.await_state(lambda: phrase in self.log.read_text(), f"the words {phrase!r}")
 
     def kill(self, number: int = signal.SIGKILL) -> support.Run:
         """As a terminal does it: the whole process group."""
         os.killpg(self.process.pid, number)
         return self.wait()
 
-    def wait(self, seconds: int = 400) -> support.Run:
-        return support.Run(self.process.wait(seconds), self.log.read_text())
+    def wait(self) -> support.Run:
+        return support.Run(self.process.wait(support.HUNG_AFTER), self.log.read_text())
 
 
 @dataclass
