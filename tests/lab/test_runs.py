@@ -17,7 +17,7 @@ def test_twelve_slow_workers_overlap_under_three_forks(lab, cluster, controller)
     slow = {"pre_commands": ["touch /root/started; until [ -e /root/go ]; do sleep 0.5; done"]}
     controller.inventory({"cp1": {}}, {machine.name: slow for machine in machines})
     with controller.start(JOIN, "--forks", 3) as run:
-        until(lambda: all(machine.path("/root/started").exists() for machine in machines), "all twelve to begin")
+        run.await_state(lambda: all(each.path("/root/started").exists() for each in machines), "all twelve to begin")
         run.await_output("Waiting for w1, ")
         for machine in machines:
             machine.write("/root/go", "")
@@ -35,7 +35,7 @@ def test_a_dropped_host_ends_at_its_deadline_and_loses_its_token(lab, cluster, c
         {"cp1": {}}, {"w1": {"pre_commands": ["touch /root/started; sleep 600"], "join_timeout": "20s"}, "w2": {}}
     )
     with controller.start(JOIN) as run:
-        until(dropped.path("/root/started").exists, "the join to start")
+        run.await_state(dropped.path("/root/started").exists, "the join to start")
         image.run("ip", "-n", lab.switch, "link", "set", f"v{dropped.number}", "down")
         assert cluster.tokens()
         until(lambda: run.process.poll() is not None, "the run to end", 150)

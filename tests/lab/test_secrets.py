@@ -119,7 +119,7 @@ def test_a_run_that_is_cut_off_leaves_no_token_past_its_lifetime(lab, cluster, c
     [worker] = lab.boot(w1=21)
     controller.inventory({"cp1": {}}, {"w1": {"pre_commands": ["touch /root/started; sleep 99"]}}, token_ttl="15s")
     with controller.start(JOIN) as run:
-        until(worker.path("/root/started").exists, "the join to start")
+        run.await_state(worker.path("/root/started").exists, "the join to start")
         run.kill()
     assert len(cluster.tokens()) == 1
     until(lambda: not cluster.tokens() or time.sleep(1), "the cluster to delete the token")
@@ -142,7 +142,7 @@ def test_a_killed_run_leaves_nothing_usable_on_the_controller(lab, cluster, cont
         waiting = {"pre_commands": ["touch /root/started; while [ -e /root/started ]; do sleep 0.1; done; false"]}
         controller.inventory({"cp1": {}, "cp2": waiting}, {}, **settings)
         with controller.start(JOIN, *vault, ANSIBLE_PIPELINING="0", TMPDIR=str(folder / "tmp")) as run:
-            until(joining.path("/root/started").exists, "the join to start")
+            run.await_state(joining.path("/root/started").exists, "the join to start")
             run.kill(number)
         joining.path("/root/started").unlink()
         for path in filter(Path.is_file, folder.rglob("*")):

@@ -81,7 +81,7 @@ def test_an_interrupted_drain_ends_and_the_next_run_knows(cluster, controller, n
     cluster.kubectl("create pdb guarded --selector app=guarded --min-available 1")
     controller.inventory({"cp1": {}}, {"w1": {}})
     with controller.start(REMOVE, "-e", "kubejoin_remove=w1") as run:
-        until(lambda: is_draining(cluster.admin), "the drain")
+        run.await_state(lambda: is_draining(cluster.admin), "the drain")
         assert json.loads(cluster.kubectl(f"get {LEASE} -o json"))["spec"]["holderIdentity"]
         run.kill(number)
     until(lambda: not is_draining(cluster.admin), "the drain to end", 3)

@@ -20,7 +20,7 @@ def test_a_control_plane_that_fails_preflight_keeps_no_key(lab, cluster, control
     slowly = ["touch /root/started; sleep 3", FAILS_PREFLIGHT]
     controller.inventory({"cp1": {}, "cp2": {"pre_commands": slowly}}, {})
     with controller.start(JOIN, ANSIBLE_PIPELINING="0", ANSIBLE_SSH_ARGS="") as run:
-        until(cp2.path("/root/started").exists, "the join to start")
+        run.await_state(cp2.path("/root/started").exists, "the join to start")
         run.kill()
     until(lambda: cp2.succeeds("flock -n /var/lib/kubejoin/lock true"), "the join to end")
     assert json.loads(cp2.path("/var/lib/kubejoin/record.json").read_text())["state"] == "failed"

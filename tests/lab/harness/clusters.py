@@ -301,8 +301,15 @@ class Running:
 
     def await_state(self, condition: Callable[[], bool], what: str) -> None:
         """For as long as the playbook runs, since it has time limits of its own."""
-        until(lambda: condition() or self.process.poll() is not None, what, support.HUNG_AFTER)
-        assert condition(), f"the run ended while we waited for {what}:\n{self.log.read_text()}"
+
+        def is_reached() -> bool:
+            has_ended = self.process.poll() is not None
+            if condition():
+                return True
+            assert not has_ended, f"the run ended while we waited for {what}:\n{self.log.read_text()}"
+            return False
+
+        until(is_reached, what, support.HUNG_AFTER)
 
     def await_output(self, phrase: str) -> None:
         self.await_state(lambda: phrase in self.log.read_text(), f"the words {phrase!r}")
