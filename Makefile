@@ -3,7 +3,7 @@ VENV ?= .venv
 LABS ?= 3
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 
-.PHONY: demo demo-cluster test test-all quick installing lint lab lab-slow lab-shell bench generate
+.PHONY: demo demo-cluster test test-all quick installing lint lab lab-slow lab-emulated lab-shell bench generate
 
 demo: $(VENV)/.has-ansible
 	ansible-playbook -i docs/examples/new-cluster/inventory.yml join-cluster.yml -e kubejoin_create=cp1
@@ -14,7 +14,7 @@ demo-cluster: demo $(VENV)/.has-tools
 
 test: lint quick installing lab
 
-test-all: test lab-slow
+test-all: test lab-slow lab-emulated
 	python -m tests.matrix
 
 quick: $(VENV)/.has-tools
@@ -24,10 +24,13 @@ installing: $(VENV)/.has-tools
 	pytest -q -n auto tests/installing
 
 lab: $(VENV)/.has-tools
-	pytest -v -n $(LABS) --dist loadfile --no-loadscope-reorder -m 'not slow' tests/lab
+	pytest -v -n $(LABS) --dist loadfile --no-loadscope-reorder -m 'not slow and not emulated' tests/lab
 
 lab-slow: $(VENV)/.has-tools
 	pytest -v -n 2 -m slow tests/lab
+
+lab-emulated: $(VENV)/.has-tools
+	pytest -v -n 2 -m emulated tests/lab
 
 lab-shell: $(VENV)/.has-tools
 	@python -m tests.lab.shell $(ARGS)

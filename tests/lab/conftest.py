@@ -9,7 +9,7 @@ import pytest
 from tests.lab.harness.clusters import Cluster, Controller, start_balancer
 from tests.lab.harness.machines import open_lab
 
-_LONGEST = ("recovery", "rancher", "upgrading", "identity", "rolling", "stale_plans", "updating", "ssh", "emulated")
+_LONGEST = ("recovery", "rancher", "upgrading", "identity", "rolling", "stale_plans", "updating", "ssh")
 
 
 def pytest_collection_modifyitems(items):

@@ -21,7 +21,7 @@ swapon /listed
 """
 
 
-@pytest.mark.slow
+@pytest.mark.emulated
 def test_a_stock_machine_is_prepared_and_joined_and_runs_a_pod_after_a_reboot(lab, controller, request):
     lab.clear()
     with emulated.switched_on(lab, "stock", 41) as machine:

@@ -8,7 +8,7 @@ import pytest
 from tests.lab.harness import emulated
 from tests.lab.harness.machines import until
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.emulated
 
 COMMON = {
     "disks": [{"device": "/dev/vdb", "table_type": "gpt", "layout": True}],

@@ -15,7 +15,7 @@ from . import image
 from .image import run
 from .machines import VERSION, Lab, until
 
-PATIENCE = 900  # seconds: emulation is slow, and shares its cores with other labs
+PATIENCE = 900  # seconds: emulation is slow
 _QEMU = "qemu-system-x86_64"
 _PACKAGES = """linux-image-cloud-amd64 initramfs-tools systemd systemd-sysv systemd-zram-generator udev dbus
 openssh-server python3 iproute2 iptables kmod procps ca-certificates curl"""
