@@ -30,7 +30,7 @@ lab-slow: $(VENV)/.has-tools
 	pytest -v -n 2 -m slow tests/lab
 
 lab-emulated: $(VENV)/.has-tools
-	pytest -v -n 2 -m emulated tests/lab
+	pytest -v -m emulated tests/lab
 
 lab-shell: $(VENV)/.has-tools
 	@python -m tests.lab.shell $(ARGS)

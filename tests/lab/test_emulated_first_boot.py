@@ -65,6 +65,10 @@ def test_both_formats_give_a_machine_its_network_and_the_kubelet_its_disk(lab, c
     with ExitStack() as running:
         iso = running.enter_context(emulated.switched_on(lab, "iso", 41, controller.output("iso") / "cidata.iso"))
         ign = running.enter_context(emulated.switched_on(lab, "ign", 42, controller.output("ign") / "config.ign"))
+        # Each boot gets its own time limit.
+        iso.await_boot()
+        ign.await_boot()
+        iso.await_boot(2)
         until(lambda: cluster.ready() >= {"iso", "ign"}, f"both Nodes: see {iso.console}", emulated.PATIENCE)
         assert "2 joined" in controller.join("-e", "kubejoin_wait_for_first_boot=true").succeeded().output
         for number, machine in enumerate((iso, ign), 41):
