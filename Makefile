@@ -15,7 +15,6 @@ demo-cluster: demo $(VENV)/.has-tools
 test: lint quick installing lab
 
 test-all: test lab-slow lab-emulated
-	python -m tests.matrix
 
 quick: $(VENV)/.has-tools
 	pytest -q -n auto tests/unit tests/playbooks
@@ -52,7 +51,7 @@ generate: $(VENV)/.has-tools
 
 $(VENV)/.has-ansible:
 	$(PYTHON) -m venv $(VENV)
-	$(VENV)/bin/pip install -q 'ansible-core>=2.16'
+	$(VENV)/bin/pip install -q 'ansible-core>=2.22'
 	touch $@
 
 $(VENV)/.has-tools: requirements-dev.txt $(VENV)/.has-ansible

@@ -28,6 +28,7 @@ build_ignore:
   - .import_linter_cache
   - .mypy_cache
   - .pytest_cache
+  - .python-version
   - .ruff_cache
   - .venv*
   - "*kubejoin-out"

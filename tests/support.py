@@ -1,7 +1,5 @@
 """What tests of every layer share: certificates, and running Ansible on the checkout."""
 
-from __future__ import annotations
-
 import datetime
 import json
 import os
@@ -19,7 +17,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 ROOT = Path(__file__).resolve().parent.parent
-BIN = Path(os.environ.get("KUBEJOIN_ANSIBLE_BIN") or Path(sys.executable).parent)
+BIN = Path(sys.executable).parent
 TOKEN = "abcdef.0123456789abcdef"
 CERTIFICATE_KEY = "7e" * 32
 # Seconds after which a playbook counts as hung. Labs that share two cores make one take several times as long.
@@ -83,9 +81,7 @@ class Run:
 
     def succeeded(self) -> Run:
         assert self.status == 0, repr(self)
-        # ansible-core 2.16.20 says this of the task that it makes itself for any role with an argument spec.
-        own_fault = "[DEPRECATION WARNING]: Using a mapping for `action`" if "against arg spec" in self.output else "\0"
-        assert "[DEPRECATION WARNING]" not in self.output.replace(own_fault, ""), self
+        assert "[DEPRECATION WARNING]" not in self.output, self
         return self
 
     def failed_with(self, *phrases: str) -> Run:

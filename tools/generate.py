@@ -1,7 +1,5 @@
 """Write the roles' argument specs and the variable reference from the one declaration."""
 
-from __future__ import annotations
-
 import re
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """One call of a run to one host. No playbook has this task: the run starts it."""
 
-from __future__ import annotations
-
 from ..module_utils.protocol import Json
 from ..plugin_utils.run.adapter import calling, hosts
 from ..plugin_utils.run.adapter.action import Action

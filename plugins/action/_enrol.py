@@ -1,7 +1,5 @@
 """Notes that a host of a user's play has reached one of our roles."""
 
-from __future__ import annotations
-
 from ..module_utils.protocol import Json
 from ..plugin_utils.run.adapter import notes
 from ..plugin_utils.run.adapter.action import Action

@@ -1,7 +1,5 @@
 """A whole run, for all its hosts, in one task."""
 
-from __future__ import annotations
-
 from ..module_utils.protocol import Json
 from ..plugin_utils.inputs import readers
 from ..plugin_utils.model.result import HostResult, RunResult

@@ -1,7 +1,5 @@
 """Tells Ansible whether the run has changed this host, or failed on it."""
 
-from __future__ import annotations
-
 from ..module_utils.protocol import Json
 from ..plugin_utils.run.adapter import notes
 from ..plugin_utils.run.adapter.action import Action

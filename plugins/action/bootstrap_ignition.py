@@ -1,5 +1,3 @@
-from __future__ import annotations
-
 from ..module_utils.protocol import Json
 from ..plugin_utils.inputs import readers
 from ..plugin_utils.openshift.installer import load_balancers

@@ -1,5 +1,3 @@
-from __future__ import annotations
-
 from ..module_utils.protocol import Json
 from ..plugin_utils.inputs import formats, readers
 from ..plugin_utils.run.adapter.action import Action

@@ -1,7 +1,5 @@
 # SPDX-License-Identifier: Apache-2.0
 
-from __future__ import annotations
-
 DOCUMENTATION = r"""
 name: from_cluster_api
 short_description: Read a Cluster API bootstrap configuration as this collection's settings
@@ -65,14 +63,14 @@ from typing import Any
 from ..plugin_utils.formats.cluster_api import manifests
 from ..plugin_utils.inputs import readers
 from ..plugin_utils.run.adapter.filters import filter_errors
-from ..plugin_utils.run.adapter.values import never_templated, plain
+from ..plugin_utils.run.adapter.values import plain
 
 
 def from_cluster_api(manifest: Any, name: Any = None, secrets: Any = None, skip_patches: Any = None) -> Any:
     with filter_errors("from_cluster_api"):
         given = readers.mapping(plain(secrets) or {}, "secrets")
         skipped = readers.comma_list_of(readers.text)(plain(skip_patches) or [], "skip_patches")
-        return never_templated(manifests.settings(plain(manifest), plain(name), given, skipped))
+        return manifests.settings(plain(manifest), plain(name), given, skipped)
 
 
 class FilterModule:

@@ -1,7 +1,5 @@
 # SPDX-License-Identifier: Apache-2.0
 
-from __future__ import annotations
-
 DOCUMENTATION = r"""
 name: ignition_load_balancers
 short_description: Put API load-balancer addresses into an OpenShift bootstrap config
@@ -51,7 +49,7 @@ from typing import Any
 
 from ..plugin_utils.openshift.installer import load_balancers
 from ..plugin_utils.run.adapter.filters import filter_errors
-from ..plugin_utils.run.adapter.values import never_templated, plain
+from ..plugin_utils.run.adapter.values import plain
 
 
 def ignition_load_balancers(config: Any, public: Any = (), private: Any = ()) -> Any:
@@ -62,7 +60,7 @@ def ignition_load_balancers(config: Any, public: Any = (), private: Any = ()) ->
         )
         bootstrap = load_balancers.Bootstrap(plain(config))
         load_balancers.insert(bootstrap, outer, inner)
-    return never_templated(bootstrap.config)
+    return bootstrap.config
 
 
 class FilterModule:

@@ -1,7 +1,5 @@
 # SPDX-License-Identifier: Apache-2.0
 
-from __future__ import annotations
-
 DOCUMENTATION = r"""
 name: ignition_merge
 short_description: Merge Ignition configs exactly as Ignition does
@@ -44,7 +42,7 @@ from typing import Any
 from ..module_utils.errors import JoinError, within
 from ..plugin_utils.formats.ignition import config, merge
 from ..plugin_utils.run.adapter.filters import filter_errors, warn
-from ..plugin_utils.run.adapter.values import never_templated, plain
+from ..plugin_utils.run.adapter.values import plain
 
 
 def ignition_merge(parent: Any, *children: Any) -> Any:
@@ -58,7 +56,7 @@ def ignition_merge(parent: Any, *children: Any) -> Any:
         config.validate(merged)
     except JoinError as error:
         warn(f"ignition_merge: Ignition will refuse the result: {error}")
-    return never_templated(merged)
+    return merged
 
 
 class FilterModule:

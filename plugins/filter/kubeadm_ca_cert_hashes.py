@@ -1,7 +1,5 @@
 # SPDX-License-Identifier: Apache-2.0
 
-from __future__ import annotations
-
 DOCUMENTATION = r"""
 name: kubeadm_ca_cert_hashes
 short_description: The pins by which kubeadm recognises a cluster's CA

@@ -1,7 +1,5 @@
 # SPDX-License-Identifier: Apache-2.0
 
-from __future__ import annotations
-
 DOCUMENTATION = r"""
 name: kubeadm_join_configuration
 short_description: Convert, default and validate a kubeadm JoinConfiguration
@@ -44,12 +42,12 @@ from typing import Any
 from ..plugin_utils.distributions.kubeadm import join_configuration
 from ..plugin_utils.inputs import formats
 from ..plugin_utils.run.adapter.filters import filter_errors
-from ..plugin_utils.run.adapter.values import never_templated, plain
+from ..plugin_utils.run.adapter.values import plain
 
 
 def kubeadm_join_configuration(source: Any, version: Any) -> Any:
     with filter_errors("kubeadm_join_configuration"):
-        return never_templated(join_configuration.render(plain(source), formats.version(plain(version), "version")))
+        return join_configuration.render(plain(source), formats.version(plain(version), "version"))
 
 
 class FilterModule:

@@ -1,7 +1,5 @@
 # SPDX-License-Identifier: Apache-2.0
 
-from __future__ import annotations
-
 DOCUMENTATION = r"""
 name: registration_addresses
 short_description: The addresses through which a node may join, by one of five methods

@@ -1,7 +1,5 @@
 # SPDX-License-Identifier: Apache-2.0
 
-from __future__ import annotations
-
 DOCUMENTATION = r"""
 name: user_data
 short_description: First-boot user-data that joins a machine to a declared cluster
@@ -55,16 +53,14 @@ from jinja2 import pass_context
 from ..plugin_utils.inputs import readers
 from ..plugin_utils.planning import standalone
 from ..plugin_utils.run.adapter.filters import filter_errors, filter_files
-from ..plugin_utils.run.adapter.values import never_templated, plain
+from ..plugin_utils.run.adapter.values import plain
 
 
 @pass_context
 def user_data(context: Any, settings: Any, role: Any = "worker") -> Any:
     with filter_errors("user_data"):
         raw = readers.mapping(plain(settings), "settings")
-        return never_templated(
-            standalone.user_data(raw, standalone.role(plain(role), "role"), filter_files(context).read)
-        )
+        return standalone.user_data(raw, standalone.role(plain(role), "role"), filter_files(context).read)
 
 
 class FilterModule:

@@ -1,7 +1,5 @@
 """The five registration methods: which address a joining node dials."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any

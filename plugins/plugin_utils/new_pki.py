@@ -1,10 +1,8 @@
 """Making keys and certificates. Each function gives the public part and the private key, as PEM."""
 
-from __future__ import annotations
-
 import ipaddress
 from collections.abc import Sequence
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 from typing import Any
 
 from cryptography import x509
@@ -56,9 +54,7 @@ def _issue(
     key = _key(algorithm)
     issuer_name = x509.load_pem_x509_certificate(issuer[0].encode()).subject if issuer else subject
     issuer_key: Any = serialization.load_pem_private_key(issuer[1].encode(), None) if issuer else key
-    start, end = (
-        datetime.fromtimestamp(t, timezone.utc).replace(tzinfo=None) for t in (now - _BACKDATED, now + lifetime)
-    )
+    start, end = (datetime.fromtimestamp(t, UTC).replace(tzinfo=None) for t in (now - _BACKDATED, now + lifetime))
     builder = x509.CertificateBuilder(issuer_name, subject, key.public_key(), x509.random_serial_number(), start, end)
     usage = x509.KeyUsage(
         True, False, isinstance(key, rsa.RSAPrivateKey), False, False, issuer is None, False, False, False
@@ -106,6 +102,6 @@ def is_server_pair(certificate: str, key: str, ca_cert: str, names: Sequence[str
         leaf.verify_directly_issued_by(x509.load_pem_x509_certificate(ca_cert.encode()))
         named = leaf.extensions.get_extension_for_class(x509.SubjectAlternativeName).value
         own_key = pki.private_key_pin(key, "") in pki.authority(certificate, "").pins
-    except (ValueError, TypeError, InvalidSignature, x509.ExtensionNotFound, JoinError):
+    except ValueError, TypeError, InvalidSignature, x509.ExtensionNotFound, JoinError:
         return False
     return own_key and set(named) == set(_alternative_names(names))

@@ -1,8 +1,5 @@
 """Certificates and keys."""
 
-from __future__ import annotations
-
-import calendar
 import hashlib
 import re
 from dataclasses import dataclass
@@ -87,6 +84,4 @@ def end_of(pem: str) -> int:
         certificate = x509.load_pem_x509_certificate(pem.encode())
     except _UNREADABLE:
         return 0
-    # The second is deprecated in the releases of cryptography that have the first.
-    end = getattr(certificate, "not_valid_after_utc", None) or certificate.not_valid_after
-    return calendar.timegm(end.timetuple())
+    return int(certificate.not_valid_after_utc.timestamp())

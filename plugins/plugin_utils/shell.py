@@ -4,8 +4,6 @@ Functions are written in `.sh` files. A line that ends in `# if a b` is kept onl
 traits, and one that ends in `# unless a b` only where it has none.
 """
 
-from __future__ import annotations
-
 import re
 import shlex
 from collections.abc import Mapping

@@ -34,7 +34,7 @@ def _memory(pid):
     try:
         own = Path(f"/proc/{pid}/smaps_rollup").read_text().split("Pss:")[1].split()[0]
         forks = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-    except (OSError, IndexError):
+    except OSError, IndexError:
         return 0
     return int(own) * 1024 + sum(map(_memory, forks))
 

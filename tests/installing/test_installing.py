@@ -2,9 +2,10 @@
 
 import shutil
 import subprocess
+import sysconfig
 import tarfile
 
-from tests import installed, support
+from tests import conda, installed, support
 
 FOLDERS = ("docs", "meta", "playbooks", "plugins", "roles")
 OFFLINE_SANITY = """action-plugin-docs compile empty-init ignores line-endings no-assert no-get-exception
@@ -36,6 +37,16 @@ def test_from_git(tmp_path):
     install_and_use(tmp_path, installed.git_url(tmp_path))
 
 
+def test_an_older_python_is_told_what_to_install(tmp_path):
+    older = tmp_path / "older"
+    conda.install(["python=3.13", "pip"], older)
+    subprocess.run([older / "bin/pip", "install", "-q", "ansible-core==2.22.*"], check=True)
+    arguments = ("-i", support.ROOT / "docs/examples/declared/inventory.yml", support.ROOT / "join-cluster.yml")
+    run = support.ansible(older / "bin/ansible-playbook", *arguments, folder=tmp_path)
+    run.failed_with("needs Python 3.15 on the controller, and Ansible runs in 3.13")
+    assert "this is probably a bug" not in run.output and not (tmp_path / "kubejoin-out").exists()
+
+
 def test_the_sanity_checks_that_need_no_network(tmp_path):
     # Through the checkout's links, ansible-test would pass while seeing no file.
     copy = tmp_path / "ansible_collections/kubejoin/nodes"
@@ -43,5 +54,5 @@ def test_the_sanity_checks_that_need_no_network(tmp_path):
         shutil.copytree(support.ROOT / name, copy / name, ignore=installed.NOT_SOURCE)
     shutil.copy(support.ROOT / "galaxy.yml", copy)
     checks = [f"--test={name}" for name in OFFLINE_SANITY.split()]
-    python = subprocess.check_output([support.BIN / "python", "-V"], text=True).split()[1].rpartition(".")[0]
+    python = sysconfig.get_python_version()
     support.ansible("ansible-test", "sanity", "--local", "--python", python, *checks, folder=copy).succeeded()

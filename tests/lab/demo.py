@@ -1,7 +1,5 @@
 """`make demo-cluster`: boot what `make demo` wrote, show the nodes, and clean up."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from tests.lab.harness import image

@@ -1,7 +1,5 @@
 """`make lab-shell`: a cluster that stays up, with an inventory, for trying things by hand."""
 
-from __future__ import annotations
-
 import argparse
 import os
 import shlex

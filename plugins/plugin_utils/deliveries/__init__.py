@@ -1,7 +1,5 @@
 """The deliveries. Adding one takes a file beside these and an entry here."""
 
-from __future__ import annotations
-
 from .base import Delivery
 from .cloud_init import CloudInit
 from .ignition import Ignition

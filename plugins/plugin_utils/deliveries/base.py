@@ -1,7 +1,5 @@
 """What a delivery supplies to the planner."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 

@@ -1,7 +1,5 @@
 """Joining at first boot, through cloud-init."""
 
-from __future__ import annotations
-
 import base64
 import re
 from contextlib import suppress

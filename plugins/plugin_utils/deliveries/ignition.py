@@ -1,7 +1,5 @@
 """Joining at first boot, through Ignition: Fedora CoreOS and Flatcar."""
 
-from __future__ import annotations
-
 import json
 
 from ...module_utils.errors import Problem, collecting, raise_all, within

@@ -1,7 +1,5 @@
 """Disks, filesystems and mounts, in Ignition's terms."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from ...module_utils.errors import Problem, collecting, raise_all, refuse, within

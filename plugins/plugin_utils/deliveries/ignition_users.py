@@ -1,7 +1,5 @@
 """Users and their groups, in Ignition's terms."""
 
-from __future__ import annotations
-
 from ...module_utils.layout import HOME
 from ...module_utils.protocol import Json
 from .. import shell

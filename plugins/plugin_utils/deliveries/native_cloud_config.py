@@ -1,7 +1,5 @@
 """Merging the user's own cloud-config in, so that it adds to the join and takes the place of nothing."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from ...module_utils.errors import Problem, raise_all, refuse

@@ -1,7 +1,5 @@
 """`kubejoin_network` in the terms of each program that sets a network up."""
 
-from __future__ import annotations
-
 import uuid
 from collections.abc import Iterable, Mapping
 

@@ -1,7 +1,5 @@
 """A NoCloud seed disk."""
 
-from __future__ import annotations
-
 import io
 from collections.abc import Mapping
 

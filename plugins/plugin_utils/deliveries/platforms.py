@@ -1,7 +1,5 @@
 """What each platform takes as user-data: how much, and in which encoding."""
 
-from __future__ import annotations
-
 import base64
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The join as one bash script, the same for every delivery."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Joining a running host now."""
 
-from __future__ import annotations
-
 import base64
 from dataclasses import replace
 from functools import lru_cache

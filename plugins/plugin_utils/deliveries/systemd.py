@@ -1,7 +1,5 @@
 """The units that a delivery writes. A unit file is readable by all, so none holds a secret."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 

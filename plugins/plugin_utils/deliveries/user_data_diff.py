@@ -1,7 +1,5 @@
 """What `--diff` shows of a host's user-data: its files and units, decoded, with the secrets hidden."""
 
-from __future__ import annotations
-
 import base64
 import difflib
 import hashlib

@@ -1,7 +1,5 @@
 """The distributions. Adding one takes a package beside these and an entry here."""
 
-from __future__ import annotations
-
 from .base import Distribution
 from .kubeadm import Kubeadm
 from .openshift import OpenShift

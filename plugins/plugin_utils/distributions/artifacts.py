@@ -1,7 +1,5 @@
 """Files that a join puts on the node: small ones staged beside the script, and large ones fetched or sent."""
 
-from __future__ import annotations
-
 import posixpath
 from collections.abc import Sequence
 from dataclasses import dataclass, field

@@ -1,17 +1,12 @@
 """What every distribution supplies to the planner. What only some have is in `parts.py`."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
-from typing import TypeVar
 
 from ...module_utils.errors import Problem, refuse
 from ...module_utils.protocol import Observation, Taint
 from ..inputs.network import Endpoint
 from ..model import Bootstrap, Cluster, Credentials, Host, NodeSpec
 from .parts import ApprovalPart, CredentialsPart, EtcdPart, FoundingPart, HostsPart, UpgradePart, UpkeepPart
-
-Part = TypeVar("Part")
 
 
 class Distribution(ABC):
@@ -66,7 +61,7 @@ class Distribution(ABC):
         """What the node must reach, whichever address it registers through."""
         return None
 
-    def require(self, part: Part | None, what: str) -> Part:
+    def require[Part](self, part: Part | None, what: str) -> Part:
         if part is None:
             raise refuse(f"{self.name} has no {what} here", "use the distribution's own installer")
         return part

@@ -1,7 +1,5 @@
 """Values in a node's configuration that are known only on the machine."""
 
-from __future__ import annotations
-
 import json
 
 from .. import shell

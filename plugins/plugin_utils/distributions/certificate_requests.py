@@ -4,8 +4,6 @@ Any node, and on OpenShift anyone who reaches the config server, can ask for any
 request's word alone.
 """
 
-from __future__ import annotations
-
 import base64
 from collections import defaultdict
 from collections.abc import Iterable, Sequence

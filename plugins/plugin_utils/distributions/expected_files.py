@@ -1,7 +1,5 @@
 """What a member's files should hold. The host does the comparing, so that no secret in them comes back."""
 
-from __future__ import annotations
-
 import glob
 from collections.abc import Mapping
 

@@ -1,7 +1,5 @@
 """What every distribution tells its kubelet."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import replace
 from typing import Any

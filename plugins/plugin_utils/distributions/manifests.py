@@ -1,7 +1,5 @@
 """What the founder applies to its new cluster. Its join ends only after them, so a second attempt finishes them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from ...module_utils.layout import STAGE

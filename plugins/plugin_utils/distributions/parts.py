@@ -1,7 +1,5 @@
 """The optional parts of a distribution, and the data that they exchange with the planner."""
 
-from __future__ import annotations
-
 import random
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -122,7 +120,7 @@ class ManagedEtcd:
 
 
 # For a distribution whose control planes can be removed. It gives None where etcd is not on them.
-EtcdPart = Callable[[Cluster], DirectEtcd | ManagedEtcd | None]
+type EtcdPart = Callable[[Cluster], DirectEtcd | ManagedEtcd | None]
 
 
 @dataclass(frozen=True)
@@ -169,7 +167,7 @@ class Approval:
 
 # For a distribution whose nodes need their certificate requests approved. Given the cluster's requests, the names of
 # the Nodes that exist and the time, it says what to do about each requester.
-ApprovalPart = Callable[[Sequence[Requester], Iterable[Json], set[str], int], list[Approval]]
+type ApprovalPart = Callable[[Sequence[Requester], Iterable[Json], set[str], int], list[Approval]]
 
 
 class UpkeepPart(ABC):

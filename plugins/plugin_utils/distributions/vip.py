@@ -1,7 +1,5 @@
 """The virtual address: keepalived floats the endpoint's address among the control planes whose API server is ready."""
 
-from __future__ import annotations
-
 import ipaddress
 import json
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """Reading the user's own cloud-config. cloud-init passes over whatever it does not know."""
 
-from __future__ import annotations
-
 import difflib
 from typing import Any
 

@@ -1,7 +1,5 @@
 """gzip: the same bytes every time, and no more out of it than the size limit."""
 
-from __future__ import annotations
-
 import io
 import zlib
 from gzip import GzipFile
@@ -22,7 +20,7 @@ def gunzip(packed: bytes, path: str) -> bytes:
     with within(path):
         try:
             content = GzipFile(fileobj=io.BytesIO(packed)).read(documents.MAX_BYTES + 1)
-        except (OSError, EOFError, zlib.error):
+        except OSError, EOFError, zlib.error:
             raise refuse("not complete gzip data", "compress it again, or do not declare it as gzip") from None
         if len(content) > documents.MAX_BYTES:
             raise documents.too_large()

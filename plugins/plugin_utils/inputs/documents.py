@@ -1,7 +1,5 @@
 """Reading and writing YAML and JSON, within limits."""
 
-from __future__ import annotations
-
 import json
 from collections import Counter
 from collections.abc import Hashable
@@ -95,9 +93,9 @@ def load_all(source: str | bytes, allow_repeats: bool = False) -> list[Any]:
     except yaml.MarkedYAMLError as error:
         line = f" on line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise refuse(f"not valid YAML{line}: {error.problem}", "correct it, and fill in any placeholders") from None
-    except (yaml.YAMLError, UnicodeError):
+    except yaml.YAMLError, UnicodeError:
         raise refuse("not UTF-8 text, or it holds control characters", "save the file as UTF-8") from None
-    except (ValueError, LookupError, TypeError):
+    except ValueError, LookupError, TypeError:
         raise refuse("not valid YAML: a value does not fit its type", "quote the value") from None
 
 

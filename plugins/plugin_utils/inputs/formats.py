@@ -1,7 +1,5 @@
 """Readers for Kubernetes' own small formats: names, labels, taints, versions, durations and credentials."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass, field
 from typing import Any

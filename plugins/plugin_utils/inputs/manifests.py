@@ -1,7 +1,5 @@
 """Reading `kubejoin_manifests`."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Readers for addresses, networks and endpoints."""
 
-from __future__ import annotations
-
 import ipaddress
 import re
 from typing import Any, NamedTuple

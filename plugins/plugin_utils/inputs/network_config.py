@@ -1,7 +1,5 @@
 """Reading `kubejoin_network`: the part of cloud-init's version 2 format that works without netplan too."""
 
-from __future__ import annotations
-
 import ipaddress
 from collections import Counter
 from collections.abc import Mapping

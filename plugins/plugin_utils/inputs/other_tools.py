@@ -1,7 +1,5 @@
 """The variables of Kubespray, k3s-ansible and rke2-ansible, in an inventory that has come from one of them."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from typing import Any

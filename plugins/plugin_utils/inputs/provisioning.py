@@ -1,7 +1,5 @@
 """What a user adds to a node besides the join: files, commands, users, time and disks."""
 
-from __future__ import annotations
-
 import base64
 import re
 from collections.abc import Callable
@@ -27,7 +25,7 @@ from .readers import (
     trimmed,
 )
 
-ReadFile = Callable[[str], bytes]
+type ReadFile = Callable[[str], bytes]
 
 _ACCOUNT = r"[A-Za-z_][-A-Za-z0-9_.]{0,31}"
 _ENDS_THE_SHELL = re.compile(r"(?:[^#'\"]*;)? *exit(?: +0)? *;?")

@@ -3,17 +3,14 @@
 A reader takes a value and the path that names it, and gives the checked value or raises with that path.
 """
 
-from __future__ import annotations
-
 import difflib
 import re
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from ...module_utils.errors import JoinError, Problem, collecting, raise_all, refuse, scrub
 
-T = TypeVar("T")
-Reader = Callable[[Any, str], T]
+type Reader[T] = Callable[[Any, str], T]
 
 _KINDS = {bool: "true or false", int: "a number", float: "a number", str: "text", list: "a list", dict: "a mapping"}
 _TRUTHS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
@@ -112,7 +109,7 @@ def one_of(*choices: str, base: Reader[str] = text) -> Reader[str]:
     return read
 
 
-def list_of(item: Reader[T]) -> Reader[list[T]]:
+def list_of[T](item: Reader[T]) -> Reader[list[T]]:
     def read(value: Any, path: str) -> list[T]:
         if not isinstance(value, list):
             raise wrong_kind(value, path, "a list")
@@ -127,7 +124,7 @@ def list_of(item: Reader[T]) -> Reader[list[T]]:
     return read
 
 
-def comma_list_of(item: Reader[T]) -> Reader[list[T]]:
+def comma_list_of[T](item: Reader[T]) -> Reader[list[T]]:
     """A list, or one comma-separated string as `-e` and INI inventories give it."""
 
     def read(value: Any, path: str) -> list[T]:
@@ -148,7 +145,7 @@ def below(path: str, key: object) -> str:
     return f"{path}.{key}" if path else str(key)
 
 
-def mapping_of(key: Reader[str], item: Reader[T]) -> Reader[dict[str, T]]:
+def mapping_of[T](key: Reader[str], item: Reader[T]) -> Reader[dict[str, T]]:
     def read(value: Any, path: str) -> dict[str, T]:
         items: dict[str, T] = {}
         problems: list[Problem] = []
@@ -179,5 +176,5 @@ def record(fields: Mapping[str, Reader[Any]], required: Iterable[str] = ()) -> R
     return read
 
 
-def built(make: Callable[..., T], reader: Reader[dict[str, Any]]) -> Reader[T]:
+def built[T](make: Callable[..., T], reader: Reader[dict[str, Any]]) -> Reader[T]:
     return lambda value, path: make(**reader(value, path))

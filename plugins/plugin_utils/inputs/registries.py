@@ -1,7 +1,5 @@
 """Reading `kubejoin_registries`, which has the shape of RKE2's and k3s's registries.yaml."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from ...module_utils.errors import refuse, within

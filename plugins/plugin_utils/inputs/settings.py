@@ -1,7 +1,5 @@
 """From a host's raw variables to checked Settings."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

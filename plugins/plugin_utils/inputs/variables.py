@@ -1,10 +1,8 @@
 """Every `kubejoin_*` variable, declared once. Validation, role argument specs and the reference follow from it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
-from typing import Any, TypeVar
+from typing import Any
 
 from ...module_utils import leaving_rules
 from ...module_utils.errors import refuse, within
@@ -19,7 +17,6 @@ from .provisioning import Command, Disk, File, Filesystem, Mount, Ntp, ReadFile,
 from .readers import Reader, list_of, one_of
 from .registries import read as read_registries
 
-T = TypeVar("T")
 PREFIX = "kubejoin_"
 
 
@@ -32,7 +29,7 @@ class Variable:
     cluster_wide: bool
 
 
-def _reading_files(
+def _reading_files[T](
     reader: Callable[[ReadFile], Reader[T]],
     kind: str,
     description: str,
@@ -44,11 +41,13 @@ def _reading_files(
     return field(default_factory=lambda: value, repr=False, metadata=metadata)
 
 
-def _variable(reader: Reader[T], kind: str, description: str, default: Any = None, cluster_wide: bool = False) -> Any:
+def _variable[T](
+    reader: Reader[T], kind: str, description: str, default: Any = None, cluster_wide: bool = False
+) -> Any:
     return _reading_files(lambda _: reader, kind, description, default, cluster_wide)
 
 
-def _file_of(parse: Callable[[bytes], T]) -> Callable[[ReadFile], Reader[T]]:
+def _file_of[T](parse: Callable[[bytes], T]) -> Callable[[ReadFile], Reader[T]]:
     def reader(read_file: ReadFile) -> Reader[T]:
         def read(value: Any, path: str) -> T:
             name = readers.line(value, path)

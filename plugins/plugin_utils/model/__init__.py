@@ -1,7 +1,5 @@
 """The plain data that the planner reads and writes. The names that nearly every module needs are gathered here."""
 
-from __future__ import annotations
-
 from .bootstrap import Bootstrap, Credentials, NodeSpec, Payload, ScriptStep
 from .cluster import Cluster, ClusterState, Node
 from .host import Host, Role, host_id

@@ -1,7 +1,5 @@
 """What a host is to become, and what it takes to make it so."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 

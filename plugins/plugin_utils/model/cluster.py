@@ -1,7 +1,5 @@
 """The cluster, as it has been read or declared."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any

@@ -1,7 +1,5 @@
 """An entry of the inventory."""
 
-from __future__ import annotations
-
 import hashlib
 import re
 from collections.abc import Mapping

@@ -1,15 +1,9 @@
 """Values that are made only when they are read."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Iterator, Mapping
-from typing import TypeVar
-
-Key = TypeVar("Key")
-Value = TypeVar("Value")
 
 
-class Lazy(Mapping[Key, Value]):
+class Lazy[Key, Value](Mapping[Key, Value]):
     def __init__(self, keys: Collection[Key], value_of: Callable[[Key], Value]) -> None:
         self._keys, self._value_of = keys, value_of
 

@@ -1,7 +1,5 @@
 """What the output folder remembers."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, replace
 from typing import TypedDict
 

@@ -1,7 +1,5 @@
 """A host of the inventory, with what it is in the cluster."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 
 from ...module_utils.errors import Problem

@@ -1,7 +1,5 @@
 """What the planner decides: an action for each host, and the steps that carry it out."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from enum import Enum

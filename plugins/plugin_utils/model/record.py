@@ -1,7 +1,5 @@
 """What a Node's annotation says is ours: only that is ever taken away."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 from dataclasses import dataclass, field
@@ -38,7 +36,7 @@ def read(text: str) -> Record | None:
             return None
         if fields.pop("format") == FORMAT and all(type(v) is type(getattr(Record(), k)) for k, v in fields.items()):
             return Record(**fields)
-    except (KeyError, ValueError, TypeError, AttributeError):
+    except KeyError, ValueError, TypeError, AttributeError:
         pass
     raise refuse(
         f"its Node's annotation {SETTINGS_ANNOTATION} was written by a newer release, or edited",

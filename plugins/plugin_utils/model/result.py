@@ -1,7 +1,5 @@
 """What became of a run. The plan's table, the summary and the report are all made from this."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from enum import Enum
 

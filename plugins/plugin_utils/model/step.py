@@ -1,19 +1,14 @@
 """A step of a plan, and what the executor gives it to work with."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar, Protocol, TypeVar
+from typing import ClassVar, Protocol
 
 from ...module_utils.protocol import Answer, ClusterCall, HostCall, Request
 from .ledger import Ledger
 from .result import HostResult
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 class Folder(Protocol):
@@ -48,7 +43,7 @@ class Run(Protocol):
 
     async def in_cluster(self, call: ClusterCall[Request, Answer], request: Request) -> Answer: ...
 
-    async def batched(
+    async def batched[Item, Result](
         self, action: Callable[[Run, list[Item]], Awaitable[Sequence[Result]]], item: Item, interval: float = 0
     ) -> Result:
         """Do `action` once for all hosts that ask for it at about the same time, and at most once each `interval`."""

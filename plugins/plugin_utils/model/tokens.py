@@ -1,14 +1,12 @@
 """Bootstrap tokens, and the note on each that says whom it was made for."""
 
-from __future__ import annotations
-
 import base64
 import hashlib
 import json
 import random
 import string
 from dataclasses import asdict, dataclass, field
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 
 from ...module_utils.api_paths import SYSTEM_SECRETS
 from ...module_utils.errors import refuse
@@ -67,7 +65,7 @@ def mint(rng: random.Random) -> str:
 
 
 def timestamp(moment: int) -> str:
-    return datetime.fromtimestamp(moment, timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return datetime.fromtimestamp(moment, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def encoded(values: dict[str, bytes]) -> dict[str, str]:
@@ -106,7 +104,7 @@ def read_issued(metadata: Json) -> IssuedToken:
         note = json.loads(metadata["annotations"][_ANNOTATION])
         if note.pop("format") == FORMAT:
             return IssuedToken(**note)
-    except (KeyError, ValueError, TypeError, AttributeError):
+    except KeyError, ValueError, TypeError, AttributeError:
         pass
     raise refuse(
         f"the Secret kube-system/{metadata['name']} was written by a newer release, or edited",

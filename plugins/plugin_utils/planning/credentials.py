@@ -1,7 +1,5 @@
 """Deciding each joining host's token, and how control planes get their shared secrets."""
 
-from __future__ import annotations
-
 import copy
 from collections import defaultdict
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """What is wrong with a host, or between hosts, whatever the distribution."""
 
-from __future__ import annotations
-
 import ipaddress
 from collections import defaultdict
 from collections.abc import Iterable

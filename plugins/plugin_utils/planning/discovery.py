@@ -1,7 +1,5 @@
 """Finding the cluster: declared in the variables, or read from the first control plane that answers."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import replace

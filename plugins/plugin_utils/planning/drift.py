@@ -1,7 +1,5 @@
 """How a member differs from what the inventory says of it."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace

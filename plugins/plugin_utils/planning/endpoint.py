@@ -1,7 +1,5 @@
 """Whether the cluster's endpoint will work: for a founding, as a virtual address, and after a removal."""
 
-from __future__ import annotations
-
 import ipaddress
 import re
 

@@ -1,7 +1,5 @@
 """What etcd's members allow: who may join, and who may leave."""
 
-from __future__ import annotations
-
 from ...module_utils import quorum
 from ...module_utils.errors import Problem, refuse
 from ...module_utils.protocol import EtcdMember

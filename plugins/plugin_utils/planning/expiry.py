@@ -1,7 +1,5 @@
 """When a host's certificates end."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """What must be mended on control planes before their cluster can be read: expired certificates, and lost manifests."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 from ...module_utils.errors import Problem, raise_all

@@ -1,7 +1,5 @@
 """Founding a cluster. Its CA is made on the controller, so that every node can be planned before any exists."""
 
-from __future__ import annotations
-
 import base64
 import random
 from collections.abc import Mapping

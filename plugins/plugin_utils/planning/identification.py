@@ -1,7 +1,5 @@
 """Whether a machine, a Node and an etcd member are the host that the user named. Any evidence against stops the run."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass
 

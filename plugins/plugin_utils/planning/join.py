@@ -1,7 +1,5 @@
 """The planner of a join, which may also found a cluster or replace nodes. Read `plan` from the top to follow a host."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import replace
 

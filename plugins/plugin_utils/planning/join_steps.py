@@ -1,7 +1,5 @@
 """The steps of a join, and their order."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from ...module_utils.protocol import WantedNode

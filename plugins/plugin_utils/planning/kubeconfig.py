@@ -1,7 +1,5 @@
 """The planner that gives the output folder a cluster's admin kubeconfig."""
 
-from __future__ import annotations
-
 import json
 from dataclasses import replace
 from pathlib import Path

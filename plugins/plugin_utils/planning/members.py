@@ -1,7 +1,5 @@
 """Which Node each host of the inventory is, for the operations that work on members."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Mapping
 

@@ -1,7 +1,5 @@
 """Who is a member already, who may join, and whose identity is in doubt."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from contextlib import suppress
 

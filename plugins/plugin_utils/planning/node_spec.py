@@ -1,7 +1,5 @@
 """Deciding a joining node's name, addresses and labels."""
 
-from __future__ import annotations
-
 from ...module_utils.errors import Problem, collecting, refuse
 from ...module_utils.nodes import HOST_LABEL, REPORTING_LABEL
 from ...module_utils.protocol import HostFacts

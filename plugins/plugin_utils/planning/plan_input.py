@@ -1,7 +1,5 @@
 """What a planner is given."""
 
-from __future__ import annotations
-
 import random
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """A host's reboot, and the notes by which a roll that was cut short reboots no host twice."""
 
-from __future__ import annotations
-
 import json
 from contextlib import suppress
 

@@ -1,7 +1,5 @@
 """Choosing the address through which one node joins."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
 

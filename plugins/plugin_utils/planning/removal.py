@@ -1,7 +1,5 @@
 """The planner of a removal, and what goes with a replaced host. Only the hosts that the user has named get here."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from fnmatch import fnmatchcase
 

@@ -1,7 +1,5 @@
 """The steps that take nodes out, and their order. A replacement has the same ones, without the drain."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from ..model.plan import Action, HostPlan, Lane, Removal, Stage

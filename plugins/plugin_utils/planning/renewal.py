@@ -1,7 +1,5 @@
 """New certificates for the hosts that `kubejoin_renew` names."""
 
-from __future__ import annotations
-
 from ...module_utils.errors import Problem
 from ...module_utils.layout import COMPONENTS
 from ...module_utils.member_protocol import ControlPlaneFacts, KubeletRenewal, Renewal

@@ -1,7 +1,5 @@
 """What to ask of each host, and what more of the cluster, before deciding."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 
 from ...module_utils.errors import JoinError

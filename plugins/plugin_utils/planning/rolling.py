@@ -1,7 +1,5 @@
 """Taking members out of service in turn: for a reboot, a renewal, a taint that evicts, or an upgrade."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 

@@ -1,7 +1,5 @@
 """Which hosts a run is about, and their settings."""
 
-from __future__ import annotations
-
 import difflib
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace

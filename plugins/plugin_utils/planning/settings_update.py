@@ -1,7 +1,5 @@
 """The steps that bring one Node's labels, taints, kubelet arguments and registries to the inventory."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from ...module_utils.errors import Problem

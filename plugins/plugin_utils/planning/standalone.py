@@ -1,7 +1,5 @@
 """Planning for one host and a declared cluster: what the filter and the modules for users' own plays do."""
 
-from __future__ import annotations
-
 import random
 from collections.abc import Mapping
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """The planner that changes nothing: how each member is, and what nothing in the inventory accounts for."""
 
-from __future__ import annotations
-
 from ...module_utils.errors import Problem, collecting
 from ...module_utils.protocol import EtcdMember
 from ..distributions.parts import DirectEtcd

@@ -1,7 +1,5 @@
 """The planner of an update: members are brought to the inventory, and rebooted, renewed or upgraded on request."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, replace
 
 from ...module_utils.errors import Problem, collecting

@@ -1,7 +1,5 @@
 """An upgrade's part of an update: what each host still needs, by its own state, and in which order."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 
 from ...module_utils.errors import Problem, collecting, raise_all

@@ -1,7 +1,5 @@
 """What stands in the way of any upgrade: the versions, the skew, and the cluster's health."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 
 from ...module_utils.errors import JoinError, Problem

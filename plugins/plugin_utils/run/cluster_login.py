@@ -1,7 +1,5 @@
 """The user's kubeconfig, as kubectl can be given it."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from ...module_utils.errors import refuse, within

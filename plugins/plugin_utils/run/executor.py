@@ -1,7 +1,5 @@
 """Runs a plan's steps: stage by stage, hosts side by side, under the cluster's Lease, with their clean-ups."""
 
-from __future__ import annotations
-
 import asyncio
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterator, Sequence
@@ -14,7 +12,7 @@ from ...module_utils.protocol import Answer, ClusterCall, HostCall, Request
 from ..model import ClusterState
 from ..model.plan import Lane, Plan, Stage
 from ..model.result import HostResult, Outcome, RunResult
-from ..model.step import Folder, Item, Result, Run, Step
+from ..model.step import Folder, Run, Step
 from . import lease
 from .session import Hosts, Session
 
@@ -128,7 +126,7 @@ class Executor:
                 self.show(f"Waiting for {source}, {self.now() - lost_at:.0f} s so far: {error.problems[0].cause}")
                 await asyncio.sleep(_RETRY_SECONDS)
 
-    async def batched(
+    async def batched[Item, Result](
         self, action: Callable[[Run, list[Item]], Awaitable[Sequence[Result]]], item: Item, interval: float = 0
     ) -> Result:
         if action not in self._batches:

@@ -1,7 +1,5 @@
 """Holding the cluster's Lease for as long as a run lives that must be the only one."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress

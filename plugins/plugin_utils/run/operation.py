@@ -1,7 +1,5 @@
 """One run from start to end: select the hosts, read, plan, execute, and report."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """The output folder: each first-boot host's files, and the ledger."""
 
-from __future__ import annotations
-
 import fcntl
 import json
 import os
@@ -53,7 +51,7 @@ class OutputFolder:
             raise refuse(
                 f"cannot read {self.path}: {error.strerror}", "choose a folder of your own", _SETTING
             ) from None
-        except (ValueError, TypeError, KeyError, AttributeError):
+        except ValueError, TypeError, KeyError, AttributeError:
             raise refuse(f"{self.path / LEDGER} is damaged", "restore it, or choose a new folder", _SETTING) from None
         if authority and not authority.same_as(ledger.cluster):
             raise refuse(f"{self.path} belongs to another cluster", "choose a folder for each cluster", _SETTING)

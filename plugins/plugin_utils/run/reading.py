@@ -1,7 +1,5 @@
 """Gathering what the planner needs. Nothing here changes anything, and nothing here decides."""
 
-from __future__ import annotations
-
 import asyncio
 import random
 

@@ -1,10 +1,7 @@
 """Gathering what the planners of a status and an update need. Nothing here changes anything, or decides."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
-from typing import TypeVar
 
 from ...module_utils.errors import JoinError
 from ...module_utils.member_protocol import (
@@ -28,11 +25,10 @@ from .executor import call_cluster
 from .output_folder import OutputFolder
 from .session import Hosts, Session
 
-Answer = TypeVar("Answer")
 _RETRY_SECONDS, _SHOWN_EVERY = 2, 10
 
 
-async def _ask_all(
+async def _ask_all[Request, Answer](
     hosts: Hosts, call: HostCall[Request, Answer], requests: Mapping[str, Request]
 ) -> dict[str, Answer | JoinError]:
     async def ask(name: str) -> Answer | JoinError:
@@ -44,7 +40,7 @@ async def _ask_all(
     return dict(zip(requests, await asyncio.gather(*map(ask, requests)), strict=True))
 
 
-async def _until_settled(
+async def _until_settled[Answer](
     session: Session,
     ask: Callable[[list[str]], Awaitable[Mapping[str, Answer | JoinError]]],
     timeouts: Mapping[str, int],

@@ -1,7 +1,5 @@
 """A run's result, as text for people and as JSON for programs."""
 
-from __future__ import annotations
-
 import json
 import os
 from collections import Counter, defaultdict
@@ -26,7 +24,7 @@ def _table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
     # A column that is empty throughout is left out.
     lines = [*zip(*(column for column in zip(*lines, strict=True) if any(column[1:])), strict=True)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return ["", *("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)] if rows else []
+    return ["", *("  ".join(map(str.ljust, line, widths, strict=False)).rstrip() for line in lines)] if rows else []
 
 
 def grouped(problems: Iterable[Problem]) -> list[str]:

@@ -1,7 +1,5 @@
 """What a run needs from whatever runs it. The adapter supplies these on top of Ansible, and tests supply fakes."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Protocol
 

@@ -1,7 +1,5 @@
 """Saying what a slow call is waiting for."""
 
-from __future__ import annotations
-
 import asyncio
 from collections import defaultdict
 

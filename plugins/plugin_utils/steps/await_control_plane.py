@@ -1,7 +1,5 @@
 """Wait until a control plane that was stopped serves again. Until then the API may be down altogether."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import ClassVar
 

@@ -1,7 +1,5 @@
 """Set a member's labels and taints, and record which are ours."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from ...module_utils.errors import Problem, raise_all

@@ -1,7 +1,5 @@
 """Before etcd gets a new member, test that it and the others can reach each other."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import ClassVar

@@ -1,7 +1,5 @@
 """Before etcd gets a new member, test that its host can start a pod. kubeadm pulls only the image that it expects."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import ClassVar
 

@@ -1,7 +1,5 @@
 """Cordon a Node that is to go, and note that on it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from ...module_utils.protocol import CORDON, UNCORDON, CordonRequest, NodeReference

@@ -1,7 +1,5 @@
 """Delete a Node, and what else the cluster keeps under its name."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from ...module_utils.protocol import DELETE, DeleteRequest

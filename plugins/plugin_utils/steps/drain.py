@@ -1,7 +1,5 @@
 """Evict a Node's pods."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 
 from ...module_utils.errors import refuse

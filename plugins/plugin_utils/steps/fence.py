@@ -1,7 +1,5 @@
 """Keep a server that is to be wiped from starting again once it has lost its etcd member."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from ...module_utils.protocol import FENCE, FenceRequest

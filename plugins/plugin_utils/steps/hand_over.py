@@ -1,7 +1,5 @@
 """Pass the virtual address on, before a control plane loses its etcd member."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from ..model.step import Run

@@ -1,7 +1,5 @@
 """Create a host's join token."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, replace
 
 from ...module_utils.errors import JoinError, refuse

@@ -1,7 +1,5 @@
 """Following a job that goes on by itself on a host, through short calls that each have a deadline."""
 
-from __future__ import annotations
-
 import asyncio
 import secrets
 from collections.abc import Awaitable, Callable, Sequence

@@ -1,7 +1,5 @@
 """Run the join's script on a host."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 
 from ...module_utils.protocol import JOIN, JobRequest, JoinJob, JoinRequest

@@ -1,7 +1,5 @@
 """Label the new Nodes of a pool. Nobody waits for them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from ...module_utils.protocol import FINISH, FinishRequest, WantedNode

@@ -1,7 +1,5 @@
 """The guard of every step that takes a node out of service, for good or for a while."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from ...module_utils.errors import Problem, raise_all

@@ -1,7 +1,5 @@
 """Before a control plane stops: make sure that the cluster can do without it, and pass on what it holds."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import ClassVar
 

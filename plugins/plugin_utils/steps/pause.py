@@ -1,7 +1,5 @@
 """Cordon a Node for its turn in a roll, and uncordon it afterwards. A cordon of the user's stays."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from ...module_utils.member_protocol import PAUSE, RESUME, PauseRequest

@@ -1,7 +1,5 @@
 """Reboot a host, and wait until it has another boot id."""
 
-from __future__ import annotations
-
 import json
 from dataclasses import dataclass
 from typing import ClassVar

@@ -1,7 +1,5 @@
 """Give a member new kubelet arguments or registries. The host itself goes back to the old ones if they fail there."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 
 from ...module_utils.errors import JoinError, Problem, collecting, refuse

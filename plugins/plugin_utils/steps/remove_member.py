@@ -1,7 +1,5 @@
 """Take a control plane's member out of etcd. The call itself judges the quorum again."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from ...module_utils.protocol import (

@@ -1,7 +1,5 @@
 """Renew a control plane's certificates, or a kubelet's."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 
 from ...module_utils.member_protocol import (

@@ -1,7 +1,5 @@
 """No worker is upgraded until every API server is. kubeadm does not see to that."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import ClassVar
 

@@ -1,7 +1,5 @@
 """Put back the manifests that a killed `kubeadm upgrade` has left among its backups."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from ...module_utils.member_protocol import RESTORE_MANIFESTS, RestoreRequest

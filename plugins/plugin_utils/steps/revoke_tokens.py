@@ -1,7 +1,5 @@
 """Delete tokens that have served, or that nobody needs any more."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from ...module_utils.protocol import REVOKE, DeleteRequest

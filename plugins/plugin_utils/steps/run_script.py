@@ -1,7 +1,5 @@
 """Run a script on a host that is a member."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 
 from ...module_utils.protocol import RUN_SCRIPT, ScriptJob, ScriptRequest

@@ -1,7 +1,5 @@
 """Keep a new cluster's CA and admin kubeconfig before it is founded, so that a second run can finish with them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import ClassVar
 

@@ -1,7 +1,5 @@
 """Write the cluster's admin kubeconfig to the output folder."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 
 from ..model.ledger import KUBECONFIG, Ledger

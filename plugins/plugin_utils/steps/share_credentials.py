@@ -1,7 +1,5 @@
 """Create what several joining hosts need: the uploaded certificates, their permissions, a shared token."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 
 from ...module_utils.protocol import WRITE, Write, WriteRequest

@@ -1,7 +1,5 @@
 """Save a snapshot of etcd on a control plane."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from ...module_utils.member_protocol import SNAPSHOT, SnapshotRequest

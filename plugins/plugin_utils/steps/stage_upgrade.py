@@ -1,7 +1,5 @@
 """Bring a release's programs and images to a host, verified. Nothing that runs there changes."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 
 from ...module_utils.member_protocol import STAGE_UPGRADE, StageRequest, Staging

@@ -1,7 +1,5 @@
 """Take out of the output folder's ledger what is no longer needed."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 from ..model.step import Run, Step

@@ -1,7 +1,5 @@
 """Wait until a host's Node works, label it, and revoke what it joined with."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import ClassVar
 

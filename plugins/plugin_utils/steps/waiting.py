@@ -1,7 +1,5 @@
 """Waiting for something that is expected to fail for a while."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Awaitable, Callable
 

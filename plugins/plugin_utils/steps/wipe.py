@@ -1,7 +1,5 @@
 """Make a node a plain host again. The host itself checks that it is the machine that the plan saw."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from ...module_utils.protocol import WIPE, WipeJob, WipeRequest

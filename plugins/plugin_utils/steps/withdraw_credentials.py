@@ -1,7 +1,5 @@
 """Once no host waits on them, delete the shared credentials, and forget those that have been used."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import ClassVar
 

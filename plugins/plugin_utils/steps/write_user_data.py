@@ -1,7 +1,5 @@
 """Write a first-boot host's files to the output folder."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import ClassVar

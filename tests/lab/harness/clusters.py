@@ -1,7 +1,5 @@
 """Clusters founded by plain `kubeadm init`, behind haproxy, and running Ansible against them."""
 
-from __future__ import annotations
-
 import base64
 import json
 import os
@@ -11,7 +9,7 @@ import subprocess
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -229,7 +227,7 @@ class Cluster:
     @contextmanager
     def lease_held(self) -> Iterator[None]:
         """Another run is at work, so ours waits between its plan and its first change."""
-        now = datetime.now(timezone.utc).strftime("%FT%T.%fZ")
+        now = datetime.now(UTC).strftime("%FT%T.%fZ")
         spec = {"holderIdentity": "someone@elsewhere", "leaseDurationSeconds": 3600, "renewTime": now}
         metadata = {"name": "kubejoin-nodes", "namespace": "kube-system"}
         self.create({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": metadata, "spec": spec})

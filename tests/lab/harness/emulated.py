@@ -1,7 +1,5 @@
 """Stock Debian under QEMU's software emulation. With a kernel of its own, swap, modules and reboots are safe."""
 
-from __future__ import annotations
-
 import shutil
 import subprocess
 import uuid

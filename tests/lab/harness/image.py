@@ -1,7 +1,5 @@
 """The nodes' root filesystem, as cached layers: Debian, and on top of it one release of Kubernetes."""
 
-from __future__ import annotations
-
 import fcntl
 import hashlib
 import io

@@ -1,7 +1,5 @@
 """What must not suffer while nodes are rolled: a client that writes, and a Deployment with a budget."""
 
-from __future__ import annotations
-
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager

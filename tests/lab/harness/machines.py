@@ -3,8 +3,6 @@
 They are privileged and share the host's kernel. Never swap, load a module, set the clock or format a disk on one.
 """
 
-from __future__ import annotations
-
 import fcntl
 import itertools
 import json
@@ -17,12 +15,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from . import image
 from .image import CACHE, run
 
-T = TypeVar("T")
 VERSION = "1.34.3"
 PREVIOUS, OLDEST = "1.33.4", "1.30.3"
 # kubeadm 1.30 runs crictl, which neither Debian nor conda-forge has. The images that it would pull are there.
@@ -38,7 +35,7 @@ cd /; exec /sbin/init "$@"
 _ENABLED = {"lab.service": "sysinit.target", "kubelet.service": "multi-user.target"}
 
 
-def until(condition: Callable[[], T], what: str, seconds: float = 120) -> T:
+def until[T](condition: Callable[[], T], what: str, seconds: float = 120) -> T:
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         if time.monotonic() > deadline:

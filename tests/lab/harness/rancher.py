@@ -1,7 +1,5 @@
 """Releases of the stand-in for RKE2 and k3s, and the real API server behind it."""
 
-from __future__ import annotations
-
 import base64
 import hashlib
 import io

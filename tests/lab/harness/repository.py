@@ -1,7 +1,5 @@
 """A signed apt repository and an air-gap folder, made from the lab's own binaries, and machines that lack them."""
 
-from __future__ import annotations
-
 import hashlib
 import shutil
 import tarfile

@@ -1,5 +1,6 @@
-import pytest
 import tomllib
+
+import pytest
 from ansible_collections.kubejoin.nodes.plugins.module_utils.errors import JoinError
 from hypothesis import given
 from hypothesis import strategies as st

@@ -1,7 +1,5 @@
 """Clusters founded by kubeadm, Kubespray's and Cluster API's among them."""
 
-from __future__ import annotations
-
 from ....module_utils.protocol import ApiAccess, Taint
 from ...model import Cluster, Host
 from .. import certificate_requests

@@ -1,7 +1,5 @@
 """The user's own JoinConfiguration, as the base that the variables are laid over."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 

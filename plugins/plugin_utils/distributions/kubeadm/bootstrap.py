@@ -1,7 +1,5 @@
 """The files and steps of a kubeadm join."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from ....module_utils.layout import KUBELET_ROOT, RUNTIME_FOLDERS, STAGE

@@ -1,7 +1,5 @@
 """The certificates and keys that all control planes share: which they are, and whether a set is sound."""
 
-from __future__ import annotations
-
 import posixpath
 from collections.abc import Mapping
 

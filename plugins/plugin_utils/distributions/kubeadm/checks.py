@@ -1,7 +1,5 @@
 """What the probe looks for on a kubeadm host."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 
 from ....module_utils.errors import JoinError

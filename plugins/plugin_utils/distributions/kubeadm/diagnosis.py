@@ -1,7 +1,5 @@
 """Why a node cannot join a kubeadm cluster, and what the user should know if it can."""
 
-from __future__ import annotations
-
 from urllib.parse import urlsplit
 
 from ....module_utils.errors import Problem, collecting

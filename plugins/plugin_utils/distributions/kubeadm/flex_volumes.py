@@ -1,7 +1,5 @@
 """kubeadm mounts a folder under /usr into the controller manager, which cannot start where that is read-only."""
 
-from __future__ import annotations
-
 from ....module_utils.protocol import Json
 from ... import shell
 from ...inputs.formats import Version

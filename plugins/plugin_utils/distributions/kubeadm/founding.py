@@ -1,7 +1,5 @@
 """A kubeadm cluster that does not exist yet: what it is to be, and its first secrets."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 
 from ....module_utils.errors import refuse, within

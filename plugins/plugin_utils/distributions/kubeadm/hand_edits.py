@@ -1,7 +1,5 @@
 """What kubeadm would discard at an upgrade: the difference between a host's files, and those that it generates."""
 
-from __future__ import annotations
-
 import json
 import re
 from typing import Any

@@ -1,7 +1,5 @@
 """The documents that found a cluster: InitConfiguration and ClusterConfiguration, in the shape of v1beta4."""
 
-from __future__ import annotations
-
 import copy
 from typing import Any
 

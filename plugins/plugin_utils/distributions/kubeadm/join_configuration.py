@@ -1,7 +1,5 @@
 """Loading, defaulting, validating and converting a JoinConfiguration. In between, it has the shape of v1beta4."""
 
-from __future__ import annotations
-
 import copy
 from collections import Counter
 from typing import Any

@@ -1,7 +1,5 @@
 """The KubeletConfiguration that a node gets: the cluster's, with the user's patches and flags."""
 
-from __future__ import annotations
-
 from ...inputs.variables import Settings
 from ...model import Cluster
 

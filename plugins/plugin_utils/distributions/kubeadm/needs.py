@@ -1,7 +1,5 @@
 """What a kubeadm node needs. Each need is a blocker where the host lacks it, or a step where `prepare` is set."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """One node's JoinConfiguration: the user's base, the variables, and what is known of the node."""
 
-from __future__ import annotations
-
 import base64
 import json
 from dataclasses import replace

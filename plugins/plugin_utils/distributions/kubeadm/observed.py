@@ -1,7 +1,5 @@
 """Reading a kubeadm cluster from its ConfigMaps."""
 
-from __future__ import annotations
-
 import base64
 import re
 from contextlib import suppress
@@ -40,7 +38,7 @@ def cluster(observation: Observation) -> Cluster | None:
             kubelet = (
                 documents.load_all(objects[KUBELET_CONFIG]["data"]["kubelet"])[0] if objects[KUBELET_CONFIG] else {}
             )
-    except (LookupError, TypeError, AttributeError, ValueError):
+    except LookupError, TypeError, AttributeError, ValueError:
         raise refuse(
             "the ConfigMap kube-public/cluster-info or kube-system/kubeadm-config is missing or damaged",
             "restore them with `kubeadm init phase bootstrap-token` and `kubeadm init phase upload-config all`",

@@ -1,7 +1,5 @@
 """The RBAC objects that kubeadm makes when it founds or upgrades a cluster, and that a join counts on."""
 
-from __future__ import annotations
-
 from ....module_utils.protocol import Json, Write
 
 _RBAC = "rbac.authorization.k8s.io"

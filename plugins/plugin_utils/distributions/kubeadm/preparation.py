@@ -1,7 +1,5 @@
 """`prepare` for kubeadm: the steps that give a host what it lacks. Each looks before it acts, so all can run again."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass, field
 

@@ -1,7 +1,5 @@
 """`kubejoin_registries` for containerd: a hosts.toml for each registry, and the passwords in config.toml."""
 
-from __future__ import annotations
-
 import json
 import re
 from urllib.parse import urlsplit

@@ -1,7 +1,5 @@
 """What differs between releases of kubeadm and the kubelet. Each constant names the first release of its kind."""
 
-from __future__ import annotations
-
 from ...inputs.formats import Version
 
 READS_V1BETA3 = Version(1, 22)

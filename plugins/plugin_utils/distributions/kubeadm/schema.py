@@ -1,7 +1,5 @@
 """The fields of a JoinConfiguration, read more strictly than kubeadm reads them."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from ....module_utils.errors import refuse

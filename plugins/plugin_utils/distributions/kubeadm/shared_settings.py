@@ -1,7 +1,5 @@
 """Settings that every node gets from the cluster's ConfigMaps, and that may fit only the first one."""
 
-from __future__ import annotations
-
 import json
 import re
 

@@ -1,7 +1,5 @@
 """Getting the shared certificates to a joining control plane: as files, or encrypted in the Secret kubeadm-certs."""
 
-from __future__ import annotations
-
 import base64
 import hashlib
 import hmac
@@ -92,7 +90,7 @@ def _check_key(key: str, upload: Json | None) -> None:
     sealed = base64.b64decode((upload.get("data") or {}).get("ca.crt", ""))
     try:
         AESGCM(bytes.fromhex(key)).decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], None)
-    except (InvalidTag, ValueError):
+    except InvalidTag, ValueError:
         raise _occupied("this key does not open the certificates uploaded to the cluster") from None
 
 

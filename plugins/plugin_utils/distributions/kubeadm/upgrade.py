@@ -1,7 +1,5 @@
 """The scripts of a kubeadm upgrade: staging a release, `kubeadm upgrade`, and the new kubelet."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """What a release of kubeadm, the kubelet or etcd needs of a cluster and its hosts before an upgrade."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Sequence

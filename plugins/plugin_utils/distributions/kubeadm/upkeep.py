@@ -1,7 +1,5 @@
 """Changing a kubeadm member in place: its kubelet's flags, and what its files should hold."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 from ....module_utils import kubelet_flags

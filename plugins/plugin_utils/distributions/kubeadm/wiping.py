@@ -1,7 +1,5 @@
 """What a wipe takes from a kubeadm host."""
 
-from __future__ import annotations
-
 from glob import escape
 
 from ....module_utils.layout import SNAPSHOTS

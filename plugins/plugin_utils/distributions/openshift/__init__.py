@@ -1,7 +1,5 @@
 """OpenShift and OKD workers: the cluster's own pointer config, and the approval of the host's certificates."""
 
-from __future__ import annotations
-
 import base64
 
 from ....module_utils.api_paths import INFRASTRUCTURE

@@ -3,8 +3,6 @@
 We write the name to /etc/hostname. On some platforms the operator's units take it from the instance's metadata instead.
 """
 
-from __future__ import annotations
-
 import re
 from contextlib import suppress
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """RKE2 and k3s: one implementation, and a table of their differences."""
 
-from __future__ import annotations
-
 from ....module_utils.errors import Problem
 from ....module_utils.member_protocol import ExpectedFiles
 from ....module_utils.nodes import ETCD_LABEL

@@ -1,7 +1,5 @@
 """What a joining server must have in common with the others, so that its start changes nothing in the cluster."""
 
-from __future__ import annotations
-
 import posixpath
 from collections.abc import Mapping
 from typing import Any

@@ -1,7 +1,5 @@
 """The files and steps of an RKE2 or k3s join."""
 
-from __future__ import annotations
-
 import base64
 from urllib.parse import quote
 

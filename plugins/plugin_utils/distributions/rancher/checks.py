@@ -1,7 +1,5 @@
 """What RKE2 and k3s need of a host and a cluster."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 
 from ....module_utils.errors import JoinError, Problem, collecting

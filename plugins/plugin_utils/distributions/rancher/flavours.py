@@ -1,7 +1,5 @@
 """The differences between RKE2 and k3s."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """An RKE2 or k3s cluster that does not exist yet."""
 
-from __future__ import annotations
-
 import secrets
 from collections.abc import Mapping, Sequence
 

@@ -1,7 +1,5 @@
 """Tokens in the K10 form, which carries the hash of the CA that the node is to trust."""
 
-from __future__ import annotations
-
 import hashlib
 import re
 

@@ -1,7 +1,5 @@
 """The keys of config.yaml, and the shape of registries.yaml. Both programs drop a misspelt key with only a warning."""
 
-from __future__ import annotations
-
 import difflib
 from typing import Any
 

@@ -1,7 +1,5 @@
 """One node's config.yaml: what it inherits, the user's base, and the variables."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from ....module_utils.errors import Problem, refuse

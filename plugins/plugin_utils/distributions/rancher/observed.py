@@ -1,7 +1,5 @@
 """Reading an RKE2 or k3s cluster from its servers' Nodes."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 
 from ....module_utils.errors import JoinError, refuse

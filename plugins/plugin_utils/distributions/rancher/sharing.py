@@ -1,7 +1,5 @@
 """The tokens of RKE2 and k3s nodes, and the node passwords that bind a name to one installation."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import partial
 from urllib.parse import quote

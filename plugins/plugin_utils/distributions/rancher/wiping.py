@@ -1,7 +1,5 @@
 """What a wipe takes from an RKE2 or k3s host."""
 
-from __future__ import annotations
-
 from glob import escape
 
 from ....module_utils.protocol import Wipe

@@ -1,7 +1,5 @@
 """What the bootstrap providers of Cluster API have in common: files, commands and Secrets."""
 
-from __future__ import annotations
-
 import base64
 import re
 from typing import Any

@@ -1,7 +1,5 @@
 """A KubeadmConfigSpec, as our settings."""
 
-from __future__ import annotations
-
 import re
 from typing import Any
 

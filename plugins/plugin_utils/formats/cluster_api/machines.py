@@ -1,7 +1,5 @@
 """What a manifest says of a document's machines outside its bootstrap settings: patches, taints and the version."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase

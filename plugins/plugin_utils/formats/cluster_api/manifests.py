@@ -1,7 +1,5 @@
 """Turning a Cluster API manifest into our settings."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """An RKE2ConfigSpec, or the spec of an RKE2ControlPlane, as our settings."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Reading and validating an Ignition config. One that has been read is spec 3, with no null and nothing empty."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

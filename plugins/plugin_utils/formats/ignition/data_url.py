@@ -1,7 +1,5 @@
 """Data URLs, and the resources that hold them, as strictly as Ignition reads them."""
 
-from __future__ import annotations
-
 import base64
 import hashlib
 import re

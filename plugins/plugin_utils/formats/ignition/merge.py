@@ -1,7 +1,5 @@
 """Upstream's merge, exactly: the child wins field by field, and can delete nothing but an HTTP header."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from ....module_utils.protocol import Json

@@ -1,7 +1,5 @@
 """Ignition's rules beyond types. Each takes one object and gives its faults as (field, cause)."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Callable, Iterator
@@ -10,7 +8,7 @@ from pathlib import PurePosixPath
 
 from ....module_utils.protocol import Json
 
-Faults = Iterator[tuple[str, str]]
+type Faults = Iterator[tuple[str, str]]
 
 SCHEMES_SINCE = {"http": 0, "https": 0, "tftp": 0, "s3": 0, "data": 0, "gs": 2, "arn": 4}
 _CLEAN_PATH = re.compile(r"/|(?:/(?!\.\.?(?:/|$))[^/]+)+", re.DOTALL)
@@ -194,7 +192,7 @@ def _tang(entry: Json) -> Faults:
         yield "url", "not an http or https URL"
     try:
         json.loads(entry.get("advertisement") or "{}")
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         yield "advertisement", "not JSON"
 
 

@@ -1,7 +1,5 @@
 """The fields of Ignition specs 3.0 to 3.6, and how their lists merge."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """Specs 2.0 to 2.2, raised to spec 3 as OpenShift's machine-config-operator does it."""
 
-from __future__ import annotations
-
 import posixpath
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Running a parsed template, with Go's rules for truth, comparison and printing."""
 
-from __future__ import annotations
-
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
@@ -88,7 +86,7 @@ class _Run:
                 self._action(node, self._value(node.expression, scope), scope)
             except ValueError as error:
                 raise fault(node.line, str(error)) from None
-            except (TypeError, AttributeError):
+            except TypeError, AttributeError:
                 raise fault(node.line, "a function is given the wrong number or kind of arguments") from None
 
     def _write(self, text: str) -> None:

@@ -4,8 +4,6 @@ That is: trim markers, comments, `if`, `else if`, `else`, `range`, pipelines, pa
 `range` declares, and literals. Anything else is an error with its line.
 """
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Collection, Iterator
@@ -59,7 +57,7 @@ class Action:
     otherwise: list[str | Action] = field(default_factory=list)
 
 
-Token = tuple[str, str]
+type Token = tuple[str, str]
 
 
 def fault(line: int, cause: str) -> JoinError:

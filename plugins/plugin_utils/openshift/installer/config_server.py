@@ -1,7 +1,5 @@
 """Pointing new machines at the config server's address, which needs a certificate that names it: both or neither."""
 
-from __future__ import annotations
-
 import base64
 import json
 from collections.abc import Mapping
@@ -26,7 +24,7 @@ def root_key_in(state: bytes) -> str:
     """From the installer's state file, the one place where it keeps that key."""
     try:
         return base64.b64decode(json.loads(state)["*tls.RootCA"]["KeyRaw"]).decode()
-    except (ValueError, TypeError, KeyError, RecursionError):
+    except ValueError, TypeError, KeyError, RecursionError:
         raise refuse("does not hold the root CA's key", "give it in root_ca_key") from None
 
 

@@ -3,8 +3,6 @@
 The config is edited as plain JSON, so that fields which we do not know are kept.
 """
 
-from __future__ import annotations
-
 import copy
 from typing import Any
 

@@ -1,7 +1,5 @@
 """A rendered config as a person reads it, for --diff: files and units decoded, secrets hidden."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 

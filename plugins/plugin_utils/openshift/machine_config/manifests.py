@@ -1,7 +1,5 @@
 """Sorting a manifest folder's objects by what the machine-config-operator does with them."""
 
-from __future__ import annotations
-
 import base64
 import json
 import re
@@ -206,7 +204,7 @@ def pull_secret(manifest: Any) -> str:
     try:
         content = base64.b64decode(part(secret, "data")[".dockerconfigjson"]).decode()
         mapping(json.loads(content), "data")
-    except (KeyError, TypeError, ValueError, RecursionError):
+    except KeyError, TypeError, ValueError, RecursionError:
         raise refuse(
             "data[.dockerconfigjson] is not the base64 of a JSON object", "encode the pull secret there"
         ) from None

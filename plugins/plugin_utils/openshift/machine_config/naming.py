@@ -1,7 +1,5 @@
 """Upstream's name for a rendered config: a salted hash of its spec, as Go's YAML library writes it."""
 
-from __future__ import annotations
-
 import hashlib
 import re
 from typing import Any

@@ -1,7 +1,5 @@
 """Telling a misspelt manifest from another program's. Upstream skips both without a word."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from difflib import SequenceMatcher, get_close_matches
 

@@ -1,7 +1,5 @@
 """One pool's rendered MachineConfig: selecting, merging and naming."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """What upstream's templates see: the ControllerConfig under its Go names, and upstream's functions."""
 
-from __future__ import annotations
-
 import base64
 from collections.abc import Callable
 from typing import Any

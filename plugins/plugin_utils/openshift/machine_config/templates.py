@@ -1,7 +1,5 @@
 """Rendering a templates folder, laid out as upstream's is, into MachineConfigs."""
 
-from __future__ import annotations
-
 import traceback
 from collections.abc import Mapping
 from functools import reduce
@@ -19,7 +17,7 @@ from .manifests import ROLE, MachineConfig
 from .template_data import FUNCTIONS, RenderConfig
 
 _EMPTY = {"ignition": {"version": "3.0.0"}}
-Tree = Mapping[PurePosixPath, bytes]
+type Tree = Mapping[PurePosixPath, bytes]
 
 
 def machine_configs(tree: Tree, data: RenderConfig) -> list[MachineConfig]:

@@ -1,7 +1,5 @@
 """The base of every action plugin."""
 
-from __future__ import annotations
-
 import shlex
 from abc import abstractmethod
 from collections.abc import Callable

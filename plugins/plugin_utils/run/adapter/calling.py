@@ -1,7 +1,5 @@
 """Carrying out one call, in the process that was forked for it, over the connection that Ansible has set up there."""
 
-from __future__ import annotations
-
 import base64
 import json
 import os

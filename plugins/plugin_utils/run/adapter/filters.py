@@ -1,7 +1,5 @@
 """What a filter needs of Ansible."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any

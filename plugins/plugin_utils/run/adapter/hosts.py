@@ -4,8 +4,6 @@ Ansible gives a task one connection. For another host, we start one of Ansible's
 `_call`, so that the host's connection and become settings are worked out exactly as for any task.
 """
 
-from __future__ import annotations
-
 import asyncio
 import gc
 import inspect
@@ -13,11 +11,11 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Callable, Coroutine, Mapping
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
-from typing import Any, TypeVar
+from typing import Any
 
 from ansible.executor.process import worker
 from ansible.playbook.task import Task
@@ -31,7 +29,6 @@ from . import calling
 from .calling import Order, Reply
 from .task_session import TaskSession
 
-T = TypeVar("T")
 # A call counts against --forks only while it starts. After that it mostly waits. A host's first call also logs in.
 _STARTING_SECONDS, _CONNECTING_SECONDS = 1, 10
 _WATCH_SECONDS = 0.1
@@ -49,7 +46,7 @@ def _die() -> None:
 
 
 def end_with_parent() -> None:
-    """From ansible-core 2.19 a worker has a session of its own, and would go on when its run is killed."""
+    """A worker has a session of its own, and would go on when its run is killed."""
     parent = context.parent_process().pid
 
     def watch() -> None:
@@ -60,7 +57,7 @@ def end_with_parent() -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def run_to_end(work: Coroutine[Any, Any, T]) -> T:
+def run_to_end[T](work: Coroutine[Any, Any, T]) -> T:
     """With no thread, since this process forks. An interrupt ends the run at once, as a kill does."""
     loop, parent = asyncio.new_event_loop(), context.parent_process().pid
 
@@ -88,13 +85,10 @@ class _ResultsKeptBack:
     def __getattr__(self, name: str) -> Any:
         return getattr(self._queue, name)
 
-    def send_task_result(self, *results: Any, **_: Any) -> None:
+    def send_task_result(self, host: Any, task: Any, result: Any) -> None:
         """If the action has run, its own reply has gone first, and this one is never read."""
-        # A mapping until ansible-core 2.18, then an object around one, and then an object with the fields.
-        result = getattr(results[-1], "_return_data", results[-1])
-        message = result.get("msg") if isinstance(result, Mapping) else getattr(result, "msg", "")
         with suppress(OSError):
-            self._order.reply_to.send(Reply(calling.failure_of(str(message), False), {}))
+            self._order.reply_to.send(Reply(calling.failure_of(str(result.msg), False), {}))
 
 
 class AnsibleHosts:
@@ -160,7 +154,7 @@ class AnsibleHosts:
             "task": task,
             "worker_id": ours.worker_id,
         }
-        # The other parameters differ between releases, and are the same as our own worker's.
+        # The other parameters are the same as our own worker's.
         names = inspect.signature(worker.WorkerProcess).parameters
         process: BaseProcess = worker.WorkerProcess(
             **{n: given[n] if n in given else getattr(ours, f"_{n}") for n in names}

@@ -1,7 +1,5 @@
 """Finding and reading the files that users name, vaulted ones included."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping
 from typing import Any
@@ -42,7 +40,7 @@ class InputFiles:
             try:
                 # The loader's public method would put a vaulted file on the disk, decrypted.
                 self._contents[name] = bytes(self._loader._get_file_contents(path)[0])
-            except (AnsibleError, OSError):
+            except AnsibleError, OSError:
                 raise refuse(
                     f"cannot read {name}", "check its permissions; a vaulted file needs its password"
                 ) from None

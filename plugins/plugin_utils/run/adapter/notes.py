@@ -1,7 +1,5 @@
 """What one task of a run tells the next: host names, and how each has fared. None of it is secret."""
 
-from __future__ import annotations
-
 import fcntl
 import json
 from collections.abc import Iterator

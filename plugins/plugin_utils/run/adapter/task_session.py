@@ -1,7 +1,5 @@
 """A `Session` on top of one Ansible task."""
 
-from __future__ import annotations
-
 import getpass
 import os
 import secrets

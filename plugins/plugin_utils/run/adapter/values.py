@@ -1,18 +1,14 @@
 """Between Ansible's values and plain ones."""
 
-from __future__ import annotations
-
 import datetime
 from collections.abc import Iterator, Mapping
 from typing import Any
-
-from ansible.utils.unsafe_proxy import wrap_var
 
 from ...inputs import documents
 
 
 def plain(value: Any) -> Any:
-    """Exact built-in types, in place of Ansible's tagged, lazy and vaulted ones."""
+    """Exact built-in types, in place of Ansible's tagged, lazy and vaulted ones. Ansible never templates these."""
     budget = documents.MAX_VALUES
 
     def convert(item: Any, depth: int) -> Any:
@@ -35,7 +31,3 @@ def plain(value: Any) -> Any:
         return documents.decode(item) if isinstance(item, bytes) else "".join([str(item), ""])
 
     return convert(value, 0)
-
-
-def never_templated(value: Any) -> Any:
-    return wrap_var(value)

@@ -1,7 +1,5 @@
 """The module bootstrap_ignition: an install directory's files, and finding GCP's addresses."""
 
-from __future__ import annotations
-
 import json
 import re
 import subprocess

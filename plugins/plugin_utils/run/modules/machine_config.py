@@ -1,7 +1,5 @@
 """The module machine_config: reading its folders and writing its output."""
 
-from __future__ import annotations
-
 import json
 import os
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """The single steps, for people who write their own plays."""
 
-from __future__ import annotations
-
 import random
 from contextlib import nullcontext
 

@@ -1,0 +1,1 @@
+"""Importing Cluster API's manifests."""

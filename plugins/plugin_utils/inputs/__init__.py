@@ -1,0 +1,1 @@
+"""Readers for everything that users write."""

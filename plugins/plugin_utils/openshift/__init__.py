@@ -1,0 +1,1 @@
+"""OpenShift's machine configs and its install directory."""

@@ -1,0 +1,1 @@
+"""What OpenShift's installer writes."""

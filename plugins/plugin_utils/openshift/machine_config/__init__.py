@@ -1,0 +1,1 @@
+"""MachineConfigs, and the pools that merge them."""

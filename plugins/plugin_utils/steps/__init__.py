@@ -1,0 +1,1 @@
+"""What a plan is made of, with one file for each step."""
