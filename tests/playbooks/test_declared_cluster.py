@@ -111,6 +111,7 @@ def test_a_workers_blocker_skips_it_and_fails_the_run_at_the_end(tmp_path):
     workers = {
         "typo": {"kubejoin_lables": {}},
         "template": {"kubejoin_pre_commands": ["echo hunter2 {{ undefined_thing }}"]},
+        "lookup": {"kubejoin_pre_commands": ["{{ lookup('file', 'hunter2') }}"]},
         "../escape": {"kubejoin_node_name": "escape"},
         "fine": {},
     }
@@ -119,7 +120,8 @@ def test_a_workers_blocker_skips_it_and_fails_the_run_at_the_end(tmp_path):
         "typo: kubejoin_lables: unknown variable. Fix: remove it, or write kubejoin_labels",
         "template: kubejoin_pre_commands: Ansible cannot work out its value",
         "../escape: this inventory name cannot be the name of a folder",
-        "Summary: 3 blocked, 1 awaiting boot",
+        "Fix: correct the lookup's path",
+        "Summary: 4 blocked, 1 awaiting boot",
     )
     assert "hunter2" not in run.output
     assert [path.parent.name for path in tmp_path.rglob("user-data")] == ["fine"]

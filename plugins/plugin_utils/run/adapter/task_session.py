@@ -156,6 +156,8 @@ class TaskSession:
             fix = "correct the template; if the text is for the node, tag that string !unsafe or put it in a file"
             if "decrypt" in reason:
                 fix = "give its password, with --ask-vault-pass or --vault-password-file"
+            elif "File not found" in reason:
+                fix = "correct the lookup's path; for a file beside the inventory, write inventory_dir ~ '/NAME'"
             raise refuse(f"Ansible cannot work out its value ({reason})", fix, name) from None
 
     def keep_facts(self, host: str, facts: Json) -> None:
