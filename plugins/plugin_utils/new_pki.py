@@ -54,7 +54,7 @@ def _issue(
     key = _key(algorithm)
     issuer_name = x509.load_pem_x509_certificate(issuer[0].encode()).subject if issuer else subject
     issuer_key: Any = serialization.load_pem_private_key(issuer[1].encode(), None) if issuer else key
-    start, end = (datetime.fromtimestamp(t, UTC).replace(tzinfo=None) for t in (now - _BACKDATED, now + lifetime))
+    start, end = (datetime.fromtimestamp(t, UTC) for t in (now - _BACKDATED, now + lifetime))
     builder = x509.CertificateBuilder(issuer_name, subject, key.public_key(), x509.random_serial_number(), start, end)
     usage = x509.KeyUsage(
         True, False, isinstance(key, rsa.RSAPrivateKey), False, False, issuer is None, False, False, False

@@ -58,7 +58,7 @@ def _parsed(resource: Json) -> _Request | None:
         [user] = (str(each.value) for each in request.subject.get_attributes_for_oid(NameOID.COMMON_NAME))
         organisations = [str(each.value) for each in request.subject.get_attributes_for_oid(NameOID.ORGANIZATION_NAME)]
         lists = [each.value for each in request.extensions if isinstance(each.value, x509.SubjectAlternativeName)]
-        created = datetime.fromisoformat(resource["metadata"]["creationTimestamp"].replace("Z", "+00:00"))
+        created = datetime.fromisoformat(resource["metadata"]["creationTimestamp"])
         names, key = {name for each in lists for name in each}, pki.pin(request.public_key())
     except (
         ValueError,

@@ -45,7 +45,7 @@ async def _take(run: Run, wait: int) -> None:
 
 async def _renew(run: Run, ended: asyncio.Event) -> None:
     while True:
-        with suppress(asyncio.TimeoutError):
+        with suppress(TimeoutError):
             await asyncio.wait_for(ended.wait(), lease.SECONDS / 3)
             return
         # Each step that needs the Lease checks it for itself.

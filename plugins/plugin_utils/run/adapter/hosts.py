@@ -176,7 +176,7 @@ def _plain_process(work: Callable[[], None]) -> BaseProcess:
 
 
 async def _wait(event: asyncio.Event, seconds: float) -> None:
-    with suppress(asyncio.TimeoutError):
+    with suppress(TimeoutError):
         await asyncio.wait_for(event.wait(), max(seconds, 0))
 
 
