@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python3.15
 VENV ?= .venv
 LABS ?= 3
 export PATH := $(abspath $(VENV))/bin:$(PATH)

@@ -7,6 +7,6 @@ if sys.version_info < (3, 15):  # noqa: UP036
     from ansible.errors import AnsibleError
 
     raise AnsibleError(
-        f"kubejoin.nodes needs Python 3.15 on the controller, and Ansible runs in {platform.python_version()}: "
-        "install ansible-core 2.22 or later into Python 3.15"
+        f"kubejoin.nodes needs Python 3.15 on the controller, and Ansible runs in {platform.python_version()} "
+        f"({sys.executable}). Fix: install ansible-core 2.22 or later into Python 3.15, and put it first on PATH"
     )

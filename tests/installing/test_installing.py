@@ -43,7 +43,7 @@ def test_an_older_python_is_told_what_to_install(tmp_path):
     subprocess.run([older / "bin/pip", "install", "-q", "ansible-core==2.22.*"], check=True)
     arguments = ("-i", support.ROOT / "docs/examples/declared/inventory.yml", support.ROOT / "join-cluster.yml")
     run = support.ansible(older / "bin/ansible-playbook", *arguments, folder=tmp_path)
-    run.failed_with("needs Python 3.15 on the controller, and Ansible runs in 3.13")
+    run.failed_with("needs Python 3.15 on the controller, and Ansible runs in 3.13", str(older))
     assert "this is probably a bug" not in run.output and not (tmp_path / "kubejoin-out").exists()
 
 
