@@ -1,4 +1,7 @@
-"""What runs on the controller. An older Python would meet a syntax error in the first file."""
+"""What runs on the controller. An older Python would meet a syntax error in the first file.
+
+Since this file exists, import-linter sees a folder below only if that has an `__init__.py` too.
+"""
 
 import platform
 import sys

@@ -1,1 +1,1 @@
-"""The only part of the core that imports Ansible."""
+"""Between the core and Ansible."""

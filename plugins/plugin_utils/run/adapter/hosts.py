@@ -154,7 +154,7 @@ class AnsibleHosts:
             "task": task,
             "worker_id": ours.worker_id,
         }
-        # The other parameters are the same as our own worker's.
+        # The other parameters are the same as our own worker's. They are private, so any release may add one.
         names = inspect.signature(worker.WorkerProcess).parameters
         process: BaseProcess = worker.WorkerProcess(
             **{n: given[n] if n in given else getattr(ours, f"_{n}") for n in names}
