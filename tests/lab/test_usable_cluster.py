@@ -7,19 +7,16 @@ import subprocess
 import time
 
 import pytest
-import yaml
-from ansible_collections.kubejoin.nodes.plugins.plugin_utils import new_pki
 
 from tests import support
 from tests.lab import demo, secrets
 from tests.lab.harness import image, rancher, repository
-from tests.lab.harness.clusters import ENDPOINT, IDLE_IMAGE, Cluster, cluster_documents, network_plugin
+from tests.lab.harness.clusters import ENDPOINT, Cluster, cluster_documents, network_plugin
 from tests.lab.harness.machines import until
+from tests.lab.harness.registry import PASSWORD, registry_settings
 
 CREATE = ("-e", "kubejoin_create=cp1")
 VIP = "10.77.0.100"
-REGISTRY, PASSWORD = "10.77.0.10:5000", 'pass "word" \\ é'
-HTPASSWD = "puller:$2b$04$esHNGC9Bp49v0MG6O7cQ2uBwNq203FbjB/s4o7Ylf5E2AfeuBo5Xe\n"
 CONFIG_MAP = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "fetched"}, "data": {"a": "b"}}
 
 
@@ -37,40 +34,6 @@ def holders(lab, *names):
 def answers(lab):
     command = [*lab.as_controller, "curl", "-skfm", "1", "--noproxy", "*", f"https://{VIP}:6443/readyz"]
     return subprocess.run(command, capture_output=True).returncode == 0
-
-
-def serve_registry(balancer):
-    """Debian's, with a password and a CA of its own, and one image. Gives the CA."""
-    now = int(time.time())
-    authority = new_pki.authority("registry", now)
-    for name, text in zip(("crt", "key"), new_pki.server(*authority, "registry", ["10.77.0.10"], now), strict=True):
-        balancer.write(f"/root/registry.{name}", text)
-    balancer.write("/root/htpasswd", HTPASSWD)
-    config = {
-        "version": 0.1,
-        "storage": {"filesystem": {"rootdirectory": "/root/images"}},
-        "http": {"addr": ":5000", "tls": {"certificate": "/root/registry.crt", "key": "/root/registry.key"}},
-        "auth": {"htpasswd": {"realm": "lab", "path": "/root/htpasswd"}},
-    }
-    balancer.write("/root/registry.yml", yaml.safe_dump(config))
-    balancer.write("/root/login", f"puller:{PASSWORD}")
-    balancer.sh("systemctl stop registry; systemd-run --collect -u registry docker-registry serve /root/registry.yml")
-    push = f'ctr -n k8s.io images push -k -u "$(cat /root/login)" {REGISTRY}/team/app:1 {IDLE_IMAGE}'
-    balancer.sh("systemctl start containerd")
-    until(lambda: balancer.succeeds(push), "the registry", 30)
-    balancer.sh("systemctl stop containerd")
-    return authority[0]
-
-
-def registry_settings(lab):
-    own = {"auth": {"username": "puller", "password": PASSWORD}, "tls": {"ca_file": "/etc/registry-ca.crt"}}
-    return {
-        "registries": {
-            "mirrors": {"images.example.com": {"endpoint": [f"https://{REGISTRY}"]}},
-            "configs": {REGISTRY: own},
-        },
-        "files": [{"path": "/etc/registry-ca.crt", "content": serve_registry(lab.machines["lb"])}],
-    }
 
 
 def without_keepalived(machine):
