@@ -92,6 +92,7 @@ def finish(api: Api, request: FinishRequest) -> FinishAnswer:
             name="",
             waiting="it has not registered",
             trouble=None,
+            may_pass=False,
             note="",
             has_pods_starting=False,
             used=False,
@@ -106,7 +107,8 @@ def finish(api: Api, request: FinishRequest) -> FinishAnswer:
         _advance(own, wanted, node, request["require_ready"], state)
         # Once for each call, since pods are dear to list.
         if is_last and state["waiting"] and wanted["is_tested"] and not state["trouble"]:
-            problem = node_health.of_pods(own, node["name"]) or node_health.of_kubelet(own, node)
+            problem, state["may_pass"] = node_health.of_pods(own, node["name"])
+            problem = problem or node_health.of_kubelet(own, node)
             state["trouble"] = problem.data() if problem else None
 
     while pending and not is_last:

@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 import json
-from datetime import datetime
-from urllib.parse import quote, urlencode
+from datetime import datetime, timedelta
+from urllib.parse import quote
 
+from . import pod_failures
 from .api import Api
 from .api_paths import NODES
 from .errors import Problem
-from .nodes import condition_of, moment_of
+from .nodes import moment_of
 from .protocol import Json, NodeSummary
 
 _UNINITIALISED = "node.cloudprovider.kubernetes.io/uninitialized"
-_KUBELET_SECONDS = 4
 # How long a container of the network must have run.
 _SETTLING_SECONDS, _SETTLING_AFTER_A_CRASH = 4, 15
-_STILL_STARTING = ("ContainerCreating", "PodInitializing")
 
 
 def awaits_cloud_controller(node: NodeSummary) -> bool:
@@ -33,7 +32,7 @@ def of_kubelet(api: Api, node: NodeSummary) -> Problem | None:
             f"the Node {name} has no InternalIP, as when the machine lacks the address that its kubelet is given",
             "make the machine's address and kubejoin_node_ip (or `ip`) agree, and replace the host",
         )
-    _, failure = api.from_kubelet(f"{NODES}/{quote(name, safe='')}/proxy/healthz", _KUBELET_SECONDS)
+    _, failure = api.from_kubelet(f"{NODES}/{quote(name, safe='')}/proxy/healthz", pod_failures.KUBELET_SECONDS)
     if not failure:
         return None
     if "tls: internal error" in failure:
@@ -46,20 +45,26 @@ def of_kubelet(api: Api, node: NodeSummary) -> Problem | None:
 def why_pods_are_awaited(api: Api, name: str) -> str:
     """A Node is Ready as soon as a network plugin's configuration is there, even if the plugin then crashes."""
     pods = _first_pods(api, name)
-    if pods and not any(map(_has_sandbox, pods)):
+    if pods and not any(map(pod_failures.has_sandbox, pods)):
         return "none of its pods has started"
     starting = [pod["metadata"]["name"] for pod in pods if _is_of_network(pod) and not _has_settled(pod, api.time)]
     return f"its pod {starting[0]} is starting" if starting else ""
 
 
-def of_pods(api: Api, name: str) -> Problem | None:
-    """Only when none is getting on any more: a network plugin may well crash until kube-proxy is up."""
-    pods = _first_pods(api, name) + _unscheduled(api, name)
-    failures = [_failure(api, pod) for pod in pods if not _has_settled(pod, api.time)]
-    if not (failures and all(failures)):
-        return None
+def of_pods(api: Api, name: str) -> tuple[Problem | None, bool]:
+    """Why none is getting on any more, and whether that may yet pass by itself."""
+    pods, now = _first_pods(api, name) + _unscheduled(api, name), api.time
+    running = (each for pod in pods if _has_settled(pod, now) for each in pod["status"]["containerStatuses"])
+    # A network plugin may well crash until kube-proxy is up.
+    settling = timedelta(seconds=_SETTLING_SECONDS)
+    others_up = [moment_of(each["state"]["running"]["startedAt"]) + settling for each in running]
+    found = [pod_failures.of_pod(api, pod, others_up) for pod in pods if not _has_settled(pod, now)]
+    failures = list(filter(None, found))
+    if not failures or len(failures) < len(found):
+        return None, False
+    cause = "\n  ".join(["its pods do not start", *(failure.text for failure in failures[:3])])
     fix = "remove that cause, and run again; to change its kubelet's settings, add -e kubejoin_replace=<host>"
-    return Problem("\n  ".join(["its pods do not start", *failures[:3]]), fix)
+    return Problem(cause, fix), any(failure.may_pass for failure in failures)
 
 
 def _first_pods(api: Api, name: str) -> list[Json]:
@@ -87,16 +92,6 @@ def _is_of_network(pod: Json) -> bool:
     )
 
 
-def _containers(pod: Json) -> list[Json]:
-    return [*pod["status"].get("initContainerStatuses", ()), *pod["status"].get("containerStatuses", ())]
-
-
-def _has_sandbox(pod: Json) -> bool:
-    reasons = (each["state"].get("waiting", {}).get("reason") for each in _containers(pod))
-    is_past_it = any(reason not in _STILL_STARTING for reason in reasons)
-    return is_past_it or condition_of(pod, "PodReadyToStartContainers").get("status") == "True"
-
-
 def _has_settled(pod: Json, now: datetime) -> bool:
     """Running, and not Ready: Calico's pods are not Ready while any other node is down."""
 
@@ -109,30 +104,3 @@ def _has_settled(pod: Json, now: datetime) -> bool:
 
     containers = pod["status"].get("containerStatuses")
     return bool(containers) and all(map(has_lasted, containers))
-
-
-def _failure(api: Api, pod: Json) -> str:
-    metadata, scheduled = pod["metadata"], condition_of(pod, "PodScheduled")
-    said = next(filter(None, (_container_failure(api, pod, each) for each in _containers(pod))), "")
-    if scheduled.get("status") == "False":
-        said = scheduled.get("message", "it cannot be scheduled")
-    elif not (said or _has_sandbox(pod)):
-        uid = metadata.get("annotations", {}).get("kubernetes.io/config.mirror") or metadata["uid"]
-        selector = f"involvedObject.uid={uid},reason=FailedCreatePodSandBox"
-        events = api.items(f"/api/v1/namespaces/{metadata['namespace']}/events", fieldSelector=selector)
-        said = events[-1]["message"] if events else ""
-    return said and f"{metadata['namespace']}/{metadata['name']}: {said[:600]}"
-
-
-def _container_failure(api: Api, pod: Json, container: Json) -> str:
-    name, state = container["name"], container["state"]
-    if container["restartCount"] > 1 and state.get("terminated", {}).get("exitCode") != 0:
-        path = f"/api/v1/namespaces/{pod['metadata']['namespace']}/pods/{pod['metadata']['name']}/log"
-        query = urlencode({"container": name, "tailLines": 1, "previous": str("running" in state).lower()})
-        return (
-            f"its container {name} keeps crashing: {api.from_kubelet(f'{path}?{query}', _KUBELET_SECONDS)[0].strip()}"
-        )
-    waiting = state.get("waiting")
-    if waiting and waiting.get("reason") not in _STILL_STARTING:
-        return f"{waiting.get('reason')}: {waiting.get('message', '')}"
-    return ""

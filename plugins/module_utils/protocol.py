@@ -472,6 +472,7 @@ class NodeProgress(TypedDict):
     name: str  # empty until it has registered
     waiting: str  # empty once it is finished
     trouble: ProblemData | None  # what is wrong, where waiting seldom helps
+    may_pass: bool  # the trouble's cause may have gone, and the kubelet's next try will tell
     note: str
     has_pods_starting: bool  # and nothing else was left to wait for
     used: bool  # its credentials have served, and are revoked

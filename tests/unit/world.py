@@ -165,6 +165,7 @@ class World:
         self.lease, self.cordoned_by, self.wiped, self.jobs = ("", 0), {}, set(), {}
         self.join_seconds, self.calls, self.shown = 0, [], []
         self.static_pods, self.components = {}, {}
+        self.may_pass = lambda: False
         self.trouble, self.closed_ports, self.delay = lambda name: None, set(), {}
         # Called before and after each call has its effect. It may raise.
         self.interfere = lambda host, name, is_done: None
@@ -384,6 +385,7 @@ class World:
                 "name": name,
                 "waiting": trouble.cause if trouble else waiting,
                 "trouble": trouble and trouble.data(),
+                "may_pass": self.may_pass(),
             }
             states.append(
                 {**state, "note": "", "has_pods_starting": False, "used": bool(found), "changed": bool(found)}

@@ -20,7 +20,7 @@ from ..model.step import Run, Step
 
 # Each call to the cluster lasts a few seconds at most, so that a long wait shows its progress.
 _PROGRESS_SECONDS = 10
-# A tunnel, a certificate or a registry may need a moment. Trouble that lasts longer than this ends the wait.
+# A tunnel, a certificate or a registry may need a moment. Longer trouble ends the wait, unless it may pass.
 _TROUBLE_SECONDS = 25
 _APPROVAL_SECONDS = 2
 
@@ -70,7 +70,8 @@ class Verify(Step):
                 return False
             troubled_since = (troubled_since or run.now()) if trouble else None
             is_late = run.now() - started >= self.timeout
-            if trouble and troubled_since and (is_late or run.now() - troubled_since >= _TROUBLE_SECONDS):
+            has_lasted = troubled_since and run.now() - troubled_since >= _TROUBLE_SECONDS
+            if trouble and (is_late or (has_lasted and not state["may_pass"])):
                 raise JoinError(trouble)
             if is_late:
                 record = ", and /var/lib/kubejoin/record.json" * (not self.is_member)

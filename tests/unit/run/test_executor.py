@@ -303,6 +303,18 @@ def test_trouble_that_lasts_ends_the_wait_within_a_minute(lasts, outcome):
     assert own.outcome is outcome and bool(own.problems) == (lasts > 15) and world.elapsed < 60
 
 
+@pytest.mark.parametrize(
+    ("lasts", "may_pass_until", "ends_by"), [(200, 9999, 220), (9999, 200, 220), (9999, 9999, 930)]
+)
+def test_trouble_that_may_pass_is_awaited_and_quoted_if_it_does_not(lasts, may_pass_until, ends_by):
+    world = workers(1, 0)
+    world.trouble = lambda name: Problem("its pods do not start") if world.elapsed < lasts else None
+    world.may_pass = lambda: world.elapsed < may_pass_until
+    own = world.run().hosts["w0"]
+    assert [problem.cause for problem in own.problems] == ["its pods do not start"] * (lasts > 200)
+    assert (own.outcome is Outcome.JOINED) == (lasts == 200) and ends_by - 40 < world.elapsed <= ends_by
+
+
 @pytest.mark.parametrize("closed", [("10.0.0.1", 2380), ("10.0.0.50", 2380), ("10.0.0.50", 2379)])
 def test_no_join_begins_while_a_port_of_etcd_is_closed(closed):
     world = World({"cp2": {}})
