@@ -63,7 +63,7 @@ def of_pods(api: Api, name: str) -> tuple[Problem | None, bool]:
     if not failures or len(failures) < len(found):
         return None, False
     cause = "\n  ".join(["its pods do not start", *(failure.text for failure in failures[:3])])
-    fix = "remove that cause, and run again; to change its kubelet's settings, add -e kubejoin_replace=<host>"
+    fix = "remove that cause, and run again; an unfinished join takes new kubelet settings only with kubejoin_replace"
     return Problem(cause, fix), any(failure.may_pass for failure in failures)
 
 

@@ -6,7 +6,7 @@ import re
 import pytest
 import yaml
 
-from tests.lab.harness.clusters import IDLE_IMAGE
+from tests.lab.harness.clusters import IDLE_IMAGE, network_plugin
 from tests.lab.harness.machines import until
 
 FINISHED = "kubejoin.nodes/finished"
@@ -177,6 +177,25 @@ def test_a_network_plugin_or_kubelet_that_starts_and_then_fails(lab, cluster, co
     assert "kubejoin_join_timeout" not in run.output and finished(cluster) == {"cloud"}
     controller.inventory({"cp1": {}}, {"reserved": {"kubelet_args": {"kube-reserved": "cpu=100m"}}}, **TIMEOUT)
     controller.join().succeeded()
+
+
+@pytest.mark.slow
+def test_mistakes_in_a_network_plugins_manifest_are_named_by_every_run(lab, cluster, controller):
+    lab.boot(secret=21, command=22)
+    for name in ("secret", "command"):
+        plugin = network_plugin()
+        spec = plugin["spec"]["template"]["spec"]
+        plugin["metadata"], spec["nodeSelector"] = {"name": name}, {"kubernetes.io/hostname": name}
+        if name == "secret":
+            spec["volumes"].append({"name": "key", "secret": {"secretName": "absent"}})
+            spec["containers"][0]["volumeMounts"].append({"name": "key", "mountPath": "/key"})
+        else:
+            spec["containers"][0]["command"] = ["busybx"]
+        cluster.create(plugin)
+    controller.inventory({"cp1": {}}, {"secret": {}, "command": {}}, **TIMEOUT)
+    for _ in range(2):
+        run = failed_early(controller.join(), 'secret "absent" not found', '"busybx": executable file not found')
+        assert re.search(r'Waiting for secret, .*secret "absent" not found', run.output)
 
 
 @pytest.mark.slow

@@ -79,7 +79,14 @@ class Verify(Step):
                 raise refuse(f"after kubejoin_join_timeout, {state['waiting']}", fix)
             if run.now() - shown >= _PROGRESS_SECONDS - 1:
                 shown = run.now()
-                run.show(f"Waiting for {self.host}, {shown - started:.0f} s so far: {state['waiting']}")
+                run.show(f"Waiting for {self.host}, {shown - started:.0f} s so far: {_reason(state)}")
+
+
+def _reason(state: NodeProgress) -> str:
+    """With the first error of its pods, so that the user can mend it while the run waits."""
+    if not state["trouble"]:
+        return state["waiting"]
+    return ": ".join(line.strip() for line in state["trouble"]["cause"].splitlines()[:2])[:300]
 
 
 async def _finish_all(run: Run, items: list[tuple[WantedNode, bool, float]]) -> list[NodeProgress]:

@@ -18,7 +18,8 @@ def waiting(reason, message="why"):
 
 
 def ended(started, finished, reason="Error"):
-    return {"terminated": {"exitCode": 1, "reason": reason, "startedAt": at(started), "finishedAt": at(finished)}}
+    times = {"startedAt": at(started), "finishedAt": at(finished)}
+    return {"terminated": {"exitCode": 1, "reason": reason, "message": "no such file", **times}}
 
 
 def running(since):
@@ -35,8 +36,17 @@ def pod(state, restarts=0, last=None, sandbox=0):
     }
 
 
-def event(count, message="Failed to pull image", container="main"):
-    return {"message": message, "count": count, "involvedObject": {"fieldPath": f"spec.containers{{{container}}}"}}
+def event(count, message="Failed to pull image", container="main", reason="Failed", last=50):
+    about = {"fieldPath": f"spec.containers{{{container}}}"}
+    return {"reason": reason, "message": message, "count": count, "involvedObject": about, "lastTimestamp": at(last)}
+
+
+def no_pause(count):
+    return event(count, "no pause", reason="FailedCreatePodSandBox")
+
+
+def no_mount(count, message='secret "a" not found'):
+    return event(count, message, reason="FailedMount")
 
 
 class Api:
@@ -60,7 +70,8 @@ MAY_PASS = {
     "no cache yet": ([pod(waiting("CreateContainerConfigError", "failed to sync secret cache"))], [], "cache"),
     "one failed pull": ([NOT_PULLED], [event(1), event(5, "Error: ImagePullBackOff")], "ImagePullBackOff"),
     "one for each container": ([NOT_PULLED], [event(1), event(1, container="first")], "ImagePullBackOff"),
-    "one failed sandbox": ([NO_SANDBOX], [event(1, "no pause")], "no pause"),
+    "one failed sandbox": ([NO_SANDBOX], [no_pause(1)], "no pause"),
+    "a volume awaits the API": ([NO_SANDBOX], [no_mount(6, "connection refused")], "refused"),
     "one crash": ([pod(BACK_OFF, 1, ended(10, 11))], [], "CrashLoopBackOff"),
     "crashed before kube-proxy": ([PROXY, pod(BACK_OFF, 3, ended(40, 70))], [], "no route"),
     "crashed as kube-proxy began": ([PROXY, pod(ended(52, 53), 3)], [], "no route"),
@@ -72,12 +83,14 @@ TWO_CONTAINERS["status"]["containerStatuses"] += pod(waiting("InvalidImageName")
 LASTING = {
     "beside a container that runs": ([TWO_CONTAINERS], [], "InvalidImageName"),
     "no secret": ([pod(waiting("CreateContainerConfigError", 'secret "a" not found'))], [], "not found"),
+    "no volume": ([NO_SANDBOX], [no_mount(6)], "not found"),
+    "no volume after a reboot": ([pod(ended(-9, -1, "Unknown"), 2, sandbox=None)], [no_mount(6)], "not found"),
     "two failed pulls": ([NOT_PULLED], [event(2)], "ImagePullBackOff"),
     "events long gone": ([NOT_PULLED], [], "ImagePullBackOff"),
-    "two failed sandboxes": ([NO_SANDBOX], [event(1, "no pause"), event(1, "no pause")], "no pause"),
+    "two failed sandboxes": ([NO_SANDBOX], [no_pause(1), no_pause(1)], "no pause"),
     "crashed beside kube-proxy": ([PROXY, pod(BACK_OFF, 3, ended(60, 61))], [], "keeps crashing: no route"),
     "crashed just now": ([PROXY, pod(ended(60, 61), 3)], [], "keeps crashing: no route"),
-    "no such program": ([PROXY, pod(BACK_OFF, 3, ended(-(10**9), 61, "StartError"))], [], "keeps crashing"),
+    "no such program": ([PROXY, pod(BACK_OFF, 3, ended(-(10**9), 61, "StartError"))], [], "crashing: no such file"),
 }
 
 
@@ -99,3 +112,10 @@ def test_an_error_is_quoted_and_ends_the_wait_only_if_it_has_come_back(case):
 )
 def test_no_trouble_while_a_pod_is_getting_on(pods):
     assert node_health.of_pods(Api(pods, []), "w1") == (None, False)
+
+
+@pytest.mark.parametrize("error", [no_pause(3), no_mount(3)])
+@pytest.mark.parametrize("pulled_since", [50, 60])
+def test_an_error_from_before_a_pull_began_is_over(error, pulled_since):
+    pulling = event(1, "Pulling image", reason="Pulling", last=pulled_since)
+    assert node_health.of_pods(Api([NO_SANDBOX], [pulling, error]), "w1") == (None, False)
